@@ -1,0 +1,26 @@
+# How each third-party library is found. README.md, beside this file, has their licences.
+
+find_package(Threads REQUIRED)
+
+# Static, so that a wheel needs no LLVM and can share a process with other copies of it.
+find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22)
+llvm_map_components_to_libnames(llvm_components orcjit passes X86CodeGen)
+add_library(external_llvm INTERFACE)
+target_include_directories(external_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(external_llvm INTERFACE ${llvm_components})
+
+# Debian has only a shared library, which a wheel could not count on. One file includes the headers.
+find_path(SPDLOG_INCLUDE_DIR spdlog/spdlog.h REQUIRED)
+add_library(external_spdlog INTERFACE)
+target_include_directories(external_spdlog SYSTEM INTERFACE ${SPDLOG_INCLUDE_DIR})
+target_compile_definitions(external_spdlog INTERFACE FMT_HEADER_ONLY)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+                OUTPUT_VARIABLE pybind11_DIR OUTPUT_STRIP_TRAILING_WHITESPACE
+                COMMAND_ERROR_IS_FATAL ANY)
+find_package(pybind11 3 CONFIG REQUIRED)
+
+if(TAICHI_BUILD_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+endif()

@@ -1,0 +1,29 @@
+"""Builds the extension module with CMake. All else is in pyproject.toml."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+ROOT = Path(__file__).parent.resolve()
+
+
+class CMakeBuild(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        # An editable install's own build folder is temporary, and would recompile everything.
+        folder = ROOT / "build" / str(sys.implementation.cache_tag)
+        target = Path(self.get_ext_fullpath(ext.name)).parent.resolve()
+        settings = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
+        settings += os.environ.get("CMAKE_ARGS", "").split()
+        for command in (
+            ["-S", str(ROOT), "-B", str(folder), "-G", "Ninja", *settings],
+            ["--build", str(folder)],
+            ["--install", str(folder), "--prefix", str(target), "--strip"],
+        ):
+            subprocess.run(["cmake", *command], check=True)
+
+
+setup(ext_modules=[Extension("taichi._core", sources=[])], cmdclass={"build_ext": CMakeBuild})

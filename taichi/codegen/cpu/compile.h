@@ -1,0 +1,31 @@
+// From lowered tasks to an object file.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "taichi/codegen/cpu/target.h"
+#include "taichi/ir/function.h"
+
+namespace taichi::codegen::cpu {
+
+// The one function of ours that generated code calls. Its type is that of runtime::report.
+inline constexpr const char* kReportSymbol = "taichi_report";
+
+inline std::string task_symbol(size_t task) { return "task" + std::to_string(task); }
+
+// Those that are set receive the text of their stage.
+struct Listings {
+  using Show = std::function<void(std::string_view)>;
+  Show llvm_ir;
+  Show optimized_llvm_ir;
+  Show assembly;
+};
+
+// Gives a position-independent ELF object, with a `task_symbol` for each task. Thread-safe.
+std::string compile(std::span<const ir::Function* const> tasks, const Target& target,
+                    const Listings& listings = {});
+
+}  // namespace taichi::codegen::cpu

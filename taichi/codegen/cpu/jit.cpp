@@ -1,0 +1,77 @@
+#include "taichi/codegen/cpu/jit.h"
+
+#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+
+#include <atomic>
+
+
+
+#include "taichi/codegen/cpu/compile.h"
+#include "taichi/ir/error.h"
+
+// The compiler's own conversions, which LLVM calls on processors without F16C.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" float __extendhfsf2(_Float16);
+extern "C" _Float16 __truncsfhf2(float);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace taichi::codegen::cpu {
+namespace {
+
+namespace orc = llvm::orc;
+
+void check(llvm::Error error) {
+  if (error) throw ir::InternalError("cannot load a kernel: " + llvm::toString(std::move(error)));
+}
+
+template <class T>
+T unwrap(llvm::Expected<T> value) {
+  check(value.takeError());
+  return std::move(*value);
+}
+
+}  // namespace
+
+struct Jit::Session {
+  orc::ExecutionSession session{unwrap(orc::SelfExecutorProcessControl::Create())};
+  orc::ObjectLinkingLayer linker{session};
+  orc::JITDylib& runtime = session.createBareJITDylib("runtime");
+  std::atomic<uint64_t> libraries = 0;
+
+  ~Session() { llvm::consumeError(session.endSession()); }
+};
+
+Jit::Jit(void* report) : session_(std::make_shared<Session>()) {
+  orc::SymbolMap symbols;
+  const auto offer = [&](const char* name, auto* address) {
+    symbols[session_->session.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                               llvm::JITSymbolFlags::Exported};
+  };
+  offer(kReportSymbol, report);
+  offer("__extendhfsf2", &__extendhfsf2);
+  offer("__truncsfhf2", &__truncsfhf2);
+  check(session_->runtime.define(orc::absoluteSymbols(std::move(symbols))));
+  // The C library: memset, and the few math functions that are not expanded.
+  session_->runtime.addGenerator(unwrap(orc::DynamicLibrarySearchGenerator::Load("libm.so.6", '\0')));
+}
+
+Jit::Code Jit::load(std::string_view object, size_t tasks) {
+  orc::ExecutionSession& session = session_->session;
+  orc::JITDylib& library = session.createBareJITDylib(std::to_string(session_->libraries++));
+  Code code;
+  code.lease = std::shared_ptr<orc::JITDylib>(&library, [owner = session_](orc::JITDylib* unused) {
+    llvm::consumeError(owner->session.removeJITDylib(*unused));
+  });
+  library.addToLinkOrder(session_->runtime);
+  check(session_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  for (size_t k = 0; k < tasks; ++k) {
+    code.tasks.push_back(unwrap(session.lookup({&library}, task_symbol(k))).getAddress().toPtr<void*>());
+  }
+  return code;
+}
+
+}  // namespace taichi::codegen::cpu

@@ -1,0 +1,256 @@
+// What is particular to the CPU: the calling convention, the stack, masked memory and reports.
+#include "taichi/codegen/cpu/task_emitter.h"
+
+#include "taichi/codegen/cpu/compile.h"
+#include "taichi/codegen/llvm/emitter.h"
+#include "taichi/ir/error.h"
+
+namespace taichi::codegen::cpu {
+namespace {
+
+using ir::Op;
+using ir::OpKind;
+using llvm::Value;
+
+// Threads have 8 MiB of stack by default, and the caller's own frames are on it too.
+constexpr int64_t kMaxStackBytes = 4 << 20;
+
+enum Parameter : uint8_t { kContext, kFrame, kBegin, kEnd, kYields };
+
+class TaskEmitter : public Emitter {
+ public:
+  TaskEmitter(llvm::Function& function, const ir::Function& task, Simd simd)
+      : Emitter(function, task), simd_(simd), bases_(task.buffers().size()) {
+    llvm::BasicBlock* const start = add_block("start");
+    prologue_end_ = b_.CreateBr(start);
+    b_.SetInsertPoint(start);
+  }
+
+  void emit(const ir::Block& body) {
+    const Values yields = emit_block(body);
+    for (size_t k = 0; k < yields.size(); ++k) b_.CreateStore(to_memory(yields[k]), slot(kYields, k));
+    b_.CreateRetVoid();
+  }
+
+ private:
+  Value* slot(Parameter array, uint64_t number) {
+    return b_.CreateConstGEP1_64(b_.getInt64Ty(), function_.getArg(array), number);
+  }
+
+  // A u1 takes a byte.
+  llvm::Type* memory_type(ir::Type type) {
+    return type_of(type.is_bool() ? type.with_scalar(ir::Scalar::u8) : type);
+  }
+
+  Value* to_memory(Value* value) {
+    llvm::Type* const type = value->getType();
+    return type->isIntOrIntVectorTy(1) ? b_.CreateZExt(value, type->getWithNewBitWidth(8)) : value;
+  }
+
+  Value* from_memory(Value* value, ir::Type type) { return type.is_bool() ? b_.CreateIsNotNull(value) : value; }
+
+  Value* allocate(int64_t bytes) {
+    stack_bytes_ += bytes;
+    if (stack_bytes_ > kMaxStackBytes) {
+      throw ir::Refusal("local vectors and matrices take more than " + std::to_string(kMaxStackBytes >> 20) +
+                        " MiB: keep large tables in fields");
+    }
+    const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+    b_.SetInsertPoint(prologue_end_);
+    llvm::AllocaInst* const memory = b_.CreateAlloca(b_.getInt8Ty(), b_.getInt64(bytes));
+    memory->setAlignment(llvm::Align(bytes >= 64 ? 64 : 8));
+    return memory;
+  }
+
+  static int64_t bytes_of(const ir::Buffer& buffer) {
+    return buffer.span().value_or(0) * ir::Type(buffer.type).bytes();
+  }
+
+  Value* base_of(const ir::Buffer& buffer) {
+    Value*& base = bases_[buffer.id];
+    if (base == nullptr) {
+      const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+      b_.SetInsertPoint(prologue_end_);
+      base = buffer.slot < 0 ? allocate(bytes_of(buffer)) : b_.CreateLoad(b_.getPtrTy(), slot(kFrame, buffer.slot));
+    }
+    return base;
+  }
+
+  // Where scalar accesses go whose guard is false, which saves a branch: a zero, and then a sink.
+  Value* nowhere(bool for_writing) {
+    if (nowhere_ == nullptr) {
+      nowhere_ = allocate(16);
+      const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+      b_.SetInsertPoint(prologue_end_);
+      b_.CreateStore(b_.getInt64(0), nowhere_);
+    }
+    return b_.CreateConstGEP1_64(b_.getInt64Ty(), nowhere_, for_writing ? 1 : 0);
+  }
+
+  Value* emit_stop_test() override {
+    llvm::LoadInst* const flag = b_.CreateLoad(b_.getInt8Ty(), function_.getArg(kContext));
+    flag->setAtomic(llvm::AtomicOrdering::Monotonic);
+    return b_.CreateIsNotNull(flag);
+  }
+
+  Value* emit_effect(const Op& op) override {
+    if (op.is_access()) return emit_access(op);
+    switch (op.kind) {
+      case OpKind::arg: return from_memory(b_.CreateLoad(memory_type(op.type), slot(kFrame, op.imm)), op.type);
+      case OpKind::chunk: return function_.getArg(op.imm == 0 ? kBegin : kEnd);
+      case OpKind::set: return b_.CreateStore(to_memory(get(op.operands[0])), slot(kFrame, op.imm));
+      case OpKind::declare:
+        if (op.imm == ir::kUnfilled) return nullptr;
+        return b_.CreateMemSet(base_of(*op.buffer), b_.getInt8(0), bytes_of(*op.buffer), {});
+      case OpKind::print: return emit_report(op, op.operands, nullptr);
+      case OpKind::check: return emit_check(op);
+      default: throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
+    }
+  }
+
+  // Memory.
+
+  Value* emit_access(const Op& op) {
+    const ir::Type type = op.is_write() ? op.value()->type : op.type;
+    Value* const base = b_.CreateGEP(memory_type(type.scalar), base_of(*op.buffer), b_.getInt64(op.imm));
+    Value* const offset = get(op.indices()[0]);
+    Value* const guard = get(op.guard());
+    Value* const value = op.is_write() ? to_memory(get(op.value())) : nullptr;
+    if (type.is_vector()) {
+      Value* const loaded = emit_vector_access(type, base, offset, guard, value);
+      return op.is_write() ? nullptr : from_memory(loaded, type);
+    }
+
+    Value* address = b_.CreateGEP(memory_type(type), base, offset);
+    if (op.kind == OpKind::atomic) {
+      const auto update = [&] { return from_memory(emit_atomic(op, address, value), type); };
+      if (op.guard()->is_true()) return update();
+      return emit_either(guard, update, [&] { return llvm::Constant::getNullValue(type_of(type)); });
+    }
+    if (!op.guard()->is_true()) address = b_.CreateSelect(guard, address, nowhere(op.is_write()));
+    if (op.kind == OpKind::store) return b_.CreateStore(value, address);
+    Value* const old = b_.CreateLoad(memory_type(type), address);
+    if (op.kind != OpKind::accumulate) return from_memory(old, type);
+    return b_.CreateStore(emit_binary(op.combiner, type, old, value), address);
+  }
+
+  Value* emit_vector_access(ir::Type type, Value* base, Value* offset, Value* mask, Value* value) {
+    llvm::Type* const vector = memory_type(type);
+    const llvm::Align align(type.bytes());
+    const bool is_run = !offset->getType()->isVectorTy();
+    const bool writes = value != nullptr;
+    Values arguments{base, offset, mask};
+    if (writes) arguments.push_back(value);
+
+    const auto address = [&](const Values& x) { return b_.CreateGEP(vector->getScalarType(), x[0], x[1]); };
+    const auto plain = [&]() -> Value* {
+      if (writes) return b_.CreateAlignedStore(value, address(arguments), align);
+      return b_.CreateAlignedLoad(vector, address(arguments), align);
+    };
+    const auto masked = [&](const Values& x) -> Value* {
+      Value* const zero = llvm::Constant::getNullValue(vector);
+      if (is_run && writes) return b_.CreateMaskedStore(x[3], address(x), align, x[2]);
+      if (is_run) return b_.CreateMaskedLoad(vector, address(x), align, x[2], zero);
+      if (writes) return b_.CreateMaskedScatter(x[3], address(x), align, x[2]);
+      return b_.CreateMaskedGather(vector, address(x), align, x[2], zero);
+    };
+
+    const bool wide_elements = type.bits() >= 32;
+    const bool native = simd_ == Simd::avx512 ? is_run || wide_elements
+                                              : simd_ == Simd::avx2 && wide_elements && (is_run || !writes);
+    const auto general = [&] {
+      return native ? masked(arguments) : call_outlined("masked", writes ? b_.getVoidTy() : vector, arguments, masked);
+    };
+    if (!is_run) return general();
+    if (auto* known = llvm::dyn_cast<llvm::Constant>(mask); known != nullptr && known->isAllOnesValue()) return plain();
+    // Before AVX-512 a masked store is slow, above all on AMD, and most masks are full.
+    if (simd_ == Simd::avx512 || (native && !writes)) return general();
+    return emit_either(b_.CreateAndReduce(mask), plain, general);
+  }
+
+  Value* emit_atomic(const Op& op, Value* address, Value* value) {
+    using llvm::AtomicRMWInst;
+    constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+    if (op.type.is_integer() && op.combiner == OpKind::add) {
+      return b_.CreateAtomicRMW(AtomicRMWInst::Add, address, value, {}, kRelaxed);
+    }
+    // Compare and swap, but only if the value changes: most minima and flags do not.
+    llvm::Type* const word = b_.getIntNTy(op.type.bytes() * 8);
+    llvm::LoadInst* const first = b_.CreateLoad(word, address);
+    first->setAtomic(kRelaxed);
+    llvm::BasicBlock* const retry = add_block("retry");
+    llvm::BasicBlock* const swap = add_block("swap");
+    llvm::BasicBlock* const done = add_block("swapped");
+    b_.CreateBr(retry);
+    b_.SetInsertPoint(retry);
+    llvm::PHINode* const seen = b_.CreatePHI(word, 2);
+    seen->addIncoming(first, first->getParent());
+    Value* const old = b_.CreateBitCast(seen, value->getType());
+    Value* const wanted = b_.CreateBitCast(emit_binary(op.combiner, op.type, old, value), word);
+    b_.CreateCondBr(b_.CreateICmpEQ(wanted, seen), done, swap);
+    b_.SetInsertPoint(swap);
+    Value* const outcome = b_.CreateAtomicCmpXchg(address, seen, wanted, {}, kRelaxed, kRelaxed);
+    seen->addIncoming(b_.CreateExtractValue(outcome, 0), swap);
+    b_.CreateCondBr(b_.CreateExtractValue(outcome, 1), done, retry);
+    b_.SetInsertPoint(done);
+    return old;
+  }
+
+  // Reports.
+
+  Value* emit_check(const Op& op) {
+    Value* failed = get(op.operands[0]);
+    if (op.operands[0]->type.is_vector()) failed = lane_bits(failed);
+    return emit_either(
+        b_.CreateIsNull(failed), [] { return nullptr; },
+        [&] {
+          Value* const lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, failed, b_.getTrue());
+          return emit_report(op, std::span(op.operands).subspan(1), lane);
+        });
+  }
+
+  // Passes each value in the low bytes of a word. Of a vector, it passes the given lane.
+  Value* emit_report(const Op& op, std::span<Op* const> operands, Value* lane) {
+    if (operands.size() >= report_capacity_) {
+      report_capacity_ = 2 * operands.size() + 8;
+      report_words_ = allocate(8 * static_cast<int64_t>(report_capacity_));
+    }
+    for (size_t k = 0; k < operands.size(); ++k) {
+      Value* value = get(operands[k]);
+      if (operands[k]->type.is_vector()) value = b_.CreateExtractElement(value, lane);
+      b_.CreateStore(to_memory(value), b_.CreateConstGEP1_64(b_.getInt64Ty(), report_words_, k));
+    }
+    llvm::Type* const i32 = b_.getInt32Ty();
+    const llvm::FunctionCallee report = function_.getParent()->getOrInsertFunction(
+        kReportSymbol, b_.getVoidTy(), b_.getPtrTy(), i32, i32, b_.getPtrTy(), i32);
+    return b_.CreateCall(report, {function_.getArg(kContext), b_.getInt32(op.imm), b_.getInt32(op.site),
+                                  report_words_, b_.getInt32(operands.size())});
+  }
+
+  Simd simd_;
+  std::vector<Value*> bases_;
+  llvm::Instruction* prologue_end_ = nullptr;
+  Value* nowhere_ = nullptr;
+  Value* report_words_ = nullptr;
+  size_t report_capacity_ = 0;
+  int64_t stack_bytes_ = 0;
+};
+
+}  // namespace
+
+void emit_task(llvm::Module& module, const std::string& name, const ir::Function& task,
+               const Target& target) {
+  llvm::LLVMContext& context = module.getContext();
+  llvm::Type* const pointer = llvm::PointerType::getUnqual(context);
+  llvm::Type* const i64 = llvm::Type::getInt64Ty(context);
+  auto* const type = llvm::FunctionType::get(llvm::Type::getVoidTy(context),
+                                             {pointer, pointer, i64, i64, pointer}, false);
+  auto* const function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  function->setDoesNotThrow();
+  function->addFnAttr("min-legal-vector-width", std::to_string(target.register_bits()));
+  function->addFnAttr("prefer-vector-width", std::to_string(target.register_bits()));
+  function->addFnAttr("probe-stack", "inline-asm");
+  TaskEmitter(*function, task, target.simd).emit(task.body());
+}
+
+}  // namespace taichi::codegen::cpu

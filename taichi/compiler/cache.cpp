@@ -1,0 +1,128 @@
+#include "taichi/compiler/cache.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/BLAKE3.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+namespace taichi::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kDigestLength = 32;
+constexpr const char* kSuffix = ".kernel";
+
+// One list of an entry's parts serves both directions. The layout may change with every build,
+// since the build is part of the key.
+template <class Archive>
+void transfer(Archive& archive, CacheEntry& entry) {
+  archive.plain(entry.kernel.slots);
+  archive.plain(entry.kernel.cycles);
+  archive.list(entry.kernel.temporaries);
+  archive.length(entry.kernel.tasks);
+  for (runtime::Task& task : entry.kernel.tasks) {
+    archive.plain(static_cast<runtime::TaskTraits&>(task));
+    archive.list(task.reductions);
+    archive.list(task.scatters);
+  }
+  archive.list(entry.object);
+}
+
+template <bool writing>
+struct Archive {
+  std::stringstream bytes;
+
+  void raw(void* data, size_t size) {
+    if constexpr (writing) {
+      bytes.write(static_cast<char*>(data), static_cast<std::streamsize>(size));
+    } else {
+      bytes.read(static_cast<char*>(data), static_cast<std::streamsize>(size));
+    }
+  }
+  void plain(auto& value) {
+    auto copy = value;  // A base class shares its padding with the members of the derived one.
+    raw(&copy, sizeof copy);
+    value = copy;
+  }
+  void length(auto& items) {
+    size_t size = items.size();
+    plain(size);
+    items.resize(size);
+  }
+  void list(auto& items) {
+    length(items);
+    raw(items.data(), items.size() * sizeof items[0]);
+  }
+};
+
+}  // namespace
+
+std::string digest(std::string_view text) {
+  return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(text)), true);
+}
+
+std::optional<CacheEntry> Cache::find(const std::string& key) const {
+  const fs::path path = folder_ / (key + kSuffix);
+  std::ostringstream file;
+  file << std::ifstream(path, std::ios::binary).rdbuf();
+  const std::string contents = std::move(file).str();
+  if (contents.size() < kDigestLength) return std::nullopt;
+  const std::string payload = contents.substr(kDigestLength);
+  if (!contents.starts_with(digest(key + payload))) return std::nullopt;
+
+  std::error_code ignored;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  Archive<false> archive{std::stringstream(payload)};
+  CacheEntry entry;
+  transfer(archive, entry);
+  return entry;
+}
+
+void Cache::store(const std::string& key, CacheEntry entry) {
+  Archive<true> archive;
+  transfer(archive, entry);
+  const std::string payload = std::move(archive.bytes).str();
+
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  const fs::path draft = folder_ / (key + "." + std::to_string(std::random_device()()) + kSuffix);
+  std::ofstream file(draft, std::ios::binary);
+  file << digest(key + payload) << payload;
+  file.close();
+  if (file) fs::rename(draft, folder_ / (key + kSuffix), error);
+  if (!file || error) fs::remove(draft, error);
+
+  // Listing the folder is slow: once for each process, and again whenever it may have grown much.
+  written_since_trim_ = written_since_trim_.value_or(max_bytes_) + payload.size();
+  if (*written_since_trim_ < max_bytes_ / 8) return;
+  written_since_trim_ = 0;
+  trim();
+}
+
+// Removes the entries that were used longest ago. The folder may hold other files, which are not ours.
+void Cache::trim() const {
+  std::vector<std::tuple<fs::file_time_type, uint64_t, fs::path>> entries;
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(folder_, error); !error && file != end(file); file.increment(error)) {
+    const std::string name = file->path().filename();
+    if (name.find_first_not_of("0123456789abcdef") != kDigestLength || !name.ends_with(kSuffix)) continue;
+    std::error_code gone;
+    const uint64_t size = file->file_size(gone);
+    if (gone) continue;
+    entries.emplace_back(file->last_write_time(gone), size, file->path());
+    total += size;
+  }
+  std::ranges::sort(entries);
+  for (const auto& [time, size, path] : entries) {
+    if (total <= max_bytes_) break;
+    fs::remove(path, error);
+    total -= size;
+  }
+}
+
+}  // namespace taichi::compiler

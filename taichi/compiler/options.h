@@ -1,0 +1,37 @@
+// The settings of `ti.init` that the compiler and the runtime act on.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "taichi/codegen/cpu/target.h"
+
+namespace taichi::compiler {
+
+struct Options {
+  bool debug = false;  // A launch stops at its first fault.
+  bool report_stray_reads = false;
+  bool report_stray_writes = true;
+  bool vectorize = true;
+  codegen::cpu::Simd simd = codegen::cpu::Simd::avx512;  // The most that may be used.
+  int threads = 1;
+  uint64_t random_seed = 0;
+  bool profile = false;
+
+  std::string cache_folder;  // Empty for no cache on disk.
+  uint64_t cache_bytes = 0;
+  std::string build;  // Tells this build of the compiler from any other.
+
+  bool verify_ir = false;  // After each pass.
+  bool print_ir = false;
+  bool print_llvm_ir = false;
+  bool print_optimized_llvm_ir = false;
+  bool print_asm = false;
+  bool print_lanes = false;
+
+  bool prints() const {
+    return print_ir || print_llvm_ir || print_optimized_llvm_ir || print_asm || print_lanes;
+  }
+};
+
+}  // namespace taichi::compiler

@@ -1,0 +1,61 @@
+// The layout of anything that is indexed: a field, an array argument or a local variable.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "taichi/ir/type.h"
+
+namespace taichi::ir {
+
+// A count of elements: a constant, or the i64 in a slot of the frame.
+struct Size {
+  int64_t value = 0;
+  int slot = -1;
+
+  bool is_constant() const { return slot < 0; }
+};
+
+// An index is a number in mixed radix, and each of its digits has a stride. A plain axis has one
+// digit; `dense(i, 4).dense(i, 8)` can need two.
+struct Digit {
+  Size extent;
+  Size stride;
+};
+using Axis = std::vector<Digit>;  // Most significant digit first.
+
+// The number of indices along the axis, if that is a constant.
+std::optional<int64_t> constant_extent(const Axis& axis);
+
+enum class Storage : uint8_t {
+  local,   // Private to an iteration or a serial task.
+  shared,  // A kernel's variable that several tasks, or all iterations of a loop, see.
+  field,   // Ours, with padding at both ends that vector loads may run into.
+  array,   // An argument. It may be somebody else's memory, and may overlap other arrays.
+};
+inline constexpr std::array<std::string_view, 4> kStorageNames = {"local", "shared", "field", "array"};
+
+// An array's slots start with its address and its number of elements.
+inline constexpr int kArrayCountSlot = 1;
+
+struct Buffer {
+  Storage storage = Storage::local;
+  Scalar type = Scalar::none;
+  std::vector<Axis> axes;  // The components of a vector or matrix element are the last axes.
+  int slot = -1;           // Where the frame holds the address. Locals have none.
+  int overlaps = -1;       // Arrays that share a number here may share memory.
+  bool strided = false;    // An array whose offsets may be negative or huge.
+  int cell = 1;            // An array's offsets are multiples of this; set by lower_access.
+  int id = -1;             // Its position in the function.
+
+  static Buffer local(Scalar type, const std::vector<int64_t>& shape = {});
+
+  // The distance from the first element to just past the last, if that is a constant.
+  std::optional<int64_t> span() const;
+  bool may_alias(const Buffer& other) const {
+    return id == other.id || (overlaps >= 0 && overlaps == other.overlaps);
+  }
+};
+
+}  // namespace taichi::ir

@@ -1,0 +1,90 @@
+// Takes the lock out of atomic updates.
+//
+//   for i in x: y[i] += 1       becomes a load, an add and a store: no other iteration reaches y[i].
+//   for i in x: y[k[i]] += 1    becomes `accumulate`, if the task does nothing else with y. Each thread
+//                               then adds into a copy of its own, and the runtime merges the copies.
+//
+// Runs before lower_access, while indices are still per axis.
+#include "taichi/passes/demote_atomics.h"
+
+#include "taichi/passes/dependence.h"
+#include "taichi/passes/rewriter.h"
+
+namespace taichi::passes {
+namespace {
+
+// Making and merging a copy of this many bytes costs about as much as one compare-and-swap.
+constexpr double kCopiedBytesPerUpdate = 256;
+
+enum class Fate : uint8_t { plain, accumulate, atomic };
+
+// An upper bound, which is huge where a loop's length is only known at run time.
+double most_runs(const Op& op) {
+  double runs = 1;
+  for (const Op* outer = op.block->owner; outer != nullptr; outer = outer->block->owner) {
+    if (outer->kind == OpKind::while_) runs *= 1e9;
+    if (outer->kind != OpKind::for_ && outer->kind != OpKind::parallel) continue;
+    for (size_t k = 0; k < (outer->kind == OpKind::for_ ? 1 : outer->body().params.size()); ++k) {
+      const ir::Range range = outer->body().params[k]->range;
+      runs *= static_cast<double>(range.high - range.low + 1);
+    }
+  }
+  return runs;
+}
+
+bool suits_copies(const Accesses& group, const std::vector<int>& uses) {
+  const Buffer& buffer = *group[0]->buffer;
+  double updates = 0;
+  for (const Op* op : group) {
+    if (op->kind != OpKind::atomic || op->combiner != OpKind::add || uses[op->id] > 0) return false;
+    updates += most_runs(*op);
+  }
+  if (buffer.overlaps >= 0 || buffer.strided || buffer.type == Scalar::f16) return false;
+  const double bytes = static_cast<double>(buffer.span().value_or(0)) * Type(buffer.type).bytes();
+  return bytes <= updates * kCopiedBytesPerUpdate;
+}
+
+class Demoter : public Rewriter {
+ public:
+  explicit Demoter(Task& task)
+      : Rewriter(task.function), fates_(source_.buffers().size(), Fate::plain) {
+    const Op* const loop = task.loop();
+    if (loop == nullptr) return;
+    const std::vector<int> uses = ir::count_uses(source_);
+    Dependence dependence(source_, *loop);
+    for (const Accesses& group : group_accesses(loop->body())) {
+      if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
+      const bool copied = suits_copies(group, uses);
+      if (copied) task.scatters.push_back(*group[0]->buffer);
+      for (const Op* op : group) fates_[op->buffer->id] = copied ? Fate::accumulate : Fate::atomic;
+    }
+  }
+
+ private:
+  void visit(const Op& op) override {
+    if (op.kind != OpKind::atomic || fates_[op.buffer->id] == Fate::atomic) {
+      copy(op);
+      return;
+    }
+    Values operands = get(op.operands);
+    const Buffer* const buffer = get(op.buffer);
+    if (fates_[op.buffer->id] == Fate::accumulate) {
+      b_.emit(OpKind::accumulate, {}, operands, {.buffer = buffer, .combiner = op.combiner});
+      return;
+    }
+    Values place = operands;
+    place.erase(place.begin() + 1);
+    Op* const old = b_.emit(OpKind::load, op.type, place, {.buffer = buffer});
+    operands[1] = b_.apply(op.combiner, old, operands[1]);
+    b_.emit(OpKind::store, {}, operands, {.buffer = buffer});
+    set(&op, old);
+  }
+
+  std::vector<Fate> fates_;
+};
+
+}  // namespace
+
+void demote_atomics(Task& task) { task.function = Demoter(task).run(); }
+
+}  // namespace taichi::passes

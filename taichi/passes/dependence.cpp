@@ -1,0 +1,144 @@
+#include "taichi/passes/dependence.h"
+
+namespace taichi::passes {
+namespace {
+
+using namespace ir;
+
+constexpr int kMaxAffineOps = 32;
+// Sums wrap at 2^32, so a large factor could bring distant iterations together again.
+constexpr Wide kMaxFactor = 1 << 24;
+constexpr int kMaxLanes = 32;
+
+Wide magnitude(Wide value) { return value < 0 ? -value : value; }
+Range scaled(const Op* value, Wide factor) { return value->range * Range{factor, factor}; }
+
+}  // namespace
+
+Wide Dependence::Affine::coefficient(const Op* value) const {
+  const auto term = terms.find(value);
+  return term == terms.end() ? 0 : term->second;
+}
+
+void Dependence::Affine::add(const Op* value, Wide factor, int& budget) {
+  if (value->is_constant()) {
+    constant += factor * value->integer();
+    return;
+  }
+  if (--budget > 0 && value->is_pure() && !value->operands.empty() && value->type.bits() >= 32) {
+    const Op* const x = value->operands.front();
+    const Op* const y = value->operands.back();
+    if (value->kind == OpKind::add || value->kind == OpKind::sub) {
+      add(x, factor, budget);
+      add(y, value->kind == OpKind::add ? factor : -factor, budget);
+      return;
+    }
+    Wide scale = 0;
+    if (value->kind == OpKind::neg) scale = -1;
+    if (value->kind == OpKind::mul && y->is_constant()) scale = y->integer();
+    if (value->kind == OpKind::cast && x->type.is_integer() && x->type.bits() >= 32) scale = 1;
+    if (scale != 0 && magnitude(factor * scale) <= kMaxFactor) {
+      add(x, factor * scale, budget);
+      return;
+    }
+  }
+  terms[value] += factor;
+}
+
+Dependence::Dependence(const Function& task, const Op& loop)
+    : body_(loop.body()), same_in_row_(task.op_count()) {
+  for (const Op* index : body_.params) same_in_row_[index->id] = index != body_.params.back();
+  walk(body_, [&](const Op& op) {
+    same_in_row_[op.id] = op.is_pure() && std::ranges::all_of(op.operands, [&](const Op* operand) {
+                            return !operand->is_inside(body_) || same_in_row_[operand->id];
+                          });
+  });
+}
+
+const Dependence::Affine& Dependence::affine(const Op* index) {
+  const auto [entry, is_new] = forms_.try_emplace(index);
+  int budget = kMaxAffineOps;
+  if (is_new) entry->second.add(index, 1, budget);
+  return entry->second;
+}
+
+// Marks the loop axes along which a step moves this buffer axis past all that an iteration reaches.
+void Dependence::mark_separated_axes(const Accesses& accesses, size_t axis,
+                                     std::vector<bool>& separated) {
+  const Affine& first = affine(accesses[0]->indices()[axis]);
+  const auto is_shared = [&](const Op* value) {
+    return !value->is_inside(body_) || value->owner == body_.owner;
+  };
+  std::optional<Range> spread;
+  for (const Op* access : accesses) {
+    const Affine& form = affine(access->indices()[axis]);
+    Range own{form.constant, form.constant};
+    for (const auto& [value, factor] : first.terms) {
+      if (is_shared(value) && form.coefficient(value) != factor) return;
+    }
+    for (const auto& [value, factor] : form.terms) {
+      if (is_shared(value) && first.coefficient(value) != factor) return;
+      if (!is_shared(value)) own = own + scaled(value, factor);
+    }
+    spread = spread ? spread->join(own) : own;
+  }
+
+  std::multimap<Wide, size_t> steps;  // As digits of a number: each must clear all smaller ones.
+  for (size_t k = 0; k < body_.params.size(); ++k) {
+    if (const Wide step = magnitude(first.coefficient(body_.params[k]))) steps.emplace(step, k);
+  }
+  Wide reach = spread ? spread->high - spread->low : 0;
+  for (const auto& [step, k] : steps) {
+    if (step <= reach) return;
+    reach += step * (body_.params[k]->range.high - body_.params[k]->range.low);
+  }
+  for (const auto& step : steps) separated[step.second] = true;
+}
+
+bool Dependence::is_private(const Accesses& accesses) {
+  const Buffer* const buffer = accesses[0]->buffer;
+  if (std::ranges::any_of(accesses, [&](const Op* op) { return op->buffer != buffer; })) return false;
+  std::vector<bool> separated;
+  for (const Op* index : body_.params) separated.push_back(index->range.low == index->range.high);
+  for (size_t axis = 0; axis < buffer->axes.size(); ++axis) {
+    mark_separated_axes(accesses, axis, separated);
+  }
+  return std::ranges::all_of(separated, std::identity());
+}
+
+bool Dependence::lanes_stay_apart(const Op& a, const Op& b) {
+  if (a.buffer != b.buffer) return false;
+  const Op* const lane = body_.params.back();
+  const auto is_shared = [&](const Op* value) {
+    return value == lane || !value->is_inside(body_) || same_in_row_[value->id];
+  };
+  for (size_t axis = 0; axis < a.indices().size(); ++axis) {
+    const Affine& first = affine(a.indices()[axis]);
+    const Affine& second = affine(b.indices()[axis]);
+    Range gap{first.constant - second.constant, first.constant - second.constant};
+    for (const auto& [value, factor] : first.terms) {
+      gap = gap + scaled(value, factor - (is_shared(value) ? second.coefficient(value) : 0));
+    }
+    for (const auto& [value, factor] : second.terms) {
+      if (!is_shared(value) || !first.terms.contains(value)) gap = gap - scaled(value, factor);
+    }
+    // `gap` is the distance within one lane. The other lane must not be able to make it up.
+    bool apart = true;
+    for (int distance = 1 - kMaxLanes; distance < kMaxLanes; ++distance) {
+      if (distance != 0 && gap.contains(distance * second.coefficient(lane))) apart = false;
+    }
+    if (apart) return true;
+  }
+  return false;
+}
+
+bool Dependence::is_irregular(const Op& access) {
+  return std::ranges::any_of(access.indices(), [&](const Op* index) {
+    return std::ranges::any_of(affine(index).terms, [&](const auto& term) {
+      const Op* const value = term.first;
+      return value->is_inside(body_) && !same_in_row_[value->id] && value != body_.params.back();
+    });
+  });
+}
+
+}  // namespace taichi::passes

@@ -1,0 +1,147 @@
+#include "taichi/passes/lane_shapes.h"
+
+namespace taichi::passes {
+namespace {
+
+using namespace ir;
+
+// Carried values start as uniform as they can be, and each round may spoil more of them. After this
+// many they are all given up at once.
+constexpr int kMaxRounds = 6;
+constexpr int64_t kMaxRunStride = 4;
+constexpr int64_t kMaxStride = int64_t{1} << 30;
+// An index divided by this much or more seldom changes within a vector.
+constexpr int64_t kLargeDivisor = 16;
+constexpr Shape kVarying{Shape::varying};
+
+Shape with_stride(Shape::Kind kind, Wide stride) {
+  if (kind == Shape::varying || stride > kMaxStride || stride < -kMaxStride) return kVarying;
+  return {kind == Shape::linear && stride == 0 ? Shape::uniform : kind, static_cast<int64_t>(stride)};
+}
+
+// A value that is one or the other, the same way in all lanes.
+Shape either(Shape a, Shape b) {
+  if (a.kind == Shape::uniform && b.kind == Shape::uniform) return a;
+  if (a.kind == Shape::varying || b.kind == Shape::varying) return kVarying;
+  return a.stride == b.stride ? Shape{Shape::likely, a.stride} : kVarying;
+}
+
+// A value that is one or the other, lane by lane. A uniform side is taken for the rare edge.
+Shape mixed(Shape a, Shape b) {
+  if (a.kind == Shape::uniform) std::swap(a, b);
+  if (a.kind == Shape::uniform) return kVarying;
+  return either(a, b.kind == Shape::uniform ? a : b);
+}
+
+}  // namespace
+
+LaneShapes::LaneShapes(const Function& task, const Op& loop) : shapes_(task.op_count()) {
+  shapes_[loop.body().params.back()->id] = {Shape::linear, 1};
+  for (changed_ = true; changed_; ++rounds_) {
+    changed_ = false;
+    infer(loop.body());
+  }
+}
+
+bool LaneShapes::diverges(const Op& region) const {
+  if (region.kind == OpKind::if_) return !is_uniform(region.operands[0]);
+  const bool uneven = region.kind == OpKind::for_ &&
+                      !(is_uniform(region.operands[0]) && is_uniform(region.operands[1]));
+  return uneven || !is_uniform(region.body().yields[0]);
+}
+
+Reach LaneShapes::reach(const Op& access) const {
+  const Buffer& buffer = *access.buffer;
+  const Shape shape = (*this)[access.indices()[0]];
+  if (is_per_lane(buffer)) return shape.kind == Shape::uniform ? Reach::run : Reach::gather;
+  if (shape.kind == Shape::uniform) return Reach::one_element;
+  // A run with gaps reads whole cells, which must lie in memory that we may touch.
+  const bool may_skip = buffer.storage == Storage::field || shape.stride == buffer.cell;
+  const bool is_run = shape.stride == 1 || (may_skip && shape.stride > 1 && shape.stride <= kMaxRunStride);
+  if (shape.kind == Shape::varying || !is_run) return Reach::gather;
+  return shape.kind == Shape::linear ? Reach::run : Reach::likely_run;
+}
+
+void LaneShapes::infer(const Block& block) {
+  for (const Op* op : block.ops) {
+    if (op->is_loop()) {
+      infer_loop(*op);
+      continue;
+    }
+    for (const Block* side : op->blocks) infer(*side);
+    for (size_t k = 0; k < op->results.size(); ++k) {
+      const Shape yes = (*this)[op->blocks[0]->yields[k]];
+      const Shape no = (*this)[op->blocks[1]->yields[k]];
+      shapes_[op->results[k]->id] = diverges(*op) ? mixed(yes, no) : either(yes, no);
+    }
+    if (!op->type.is_none()) shapes_[op->id] = infer_value(*op);
+  }
+}
+
+void LaneShapes::infer_loop(const Op& op) {
+  const Block& body = op.body();
+  if (op.kind == OpKind::for_) shapes_[body.params[0]->id] = (*this)[op.operands[0]];
+  const auto params = op.carried(body.params);
+  for (size_t k = 0; k < params.size(); ++k) {
+    const Shape initial = (*this)[op.carried(op.operands)[k]];
+    Shape& shape = shapes_[params[k]->id];
+    shape = rounds_ >= kMaxRounds ? kVarying : either(initial, rounds_ == 0 ? initial : shape);
+  }
+  infer(body);
+  for (size_t k = 0; k < params.size(); ++k) {
+    Shape& shape = shapes_[params[k]->id];
+    const Shape next = either(shape, (*this)[op.carried(body.yields)[k]]);
+    changed_ = changed_ || next != shape;
+    shape = next;
+    // Lanes that leave at different times take different values with them.
+    shapes_[op.results[k]->id] = diverges(op) ? kVarying : shape;
+  }
+}
+
+Shape LaneShapes::infer_value(const Op& op) const {
+  if (op.is_access() && (op.is_write() || is_per_lane(*op.buffer))) return kVarying;
+  if (std::ranges::all_of(op.operands, [&](const Op* operand) { return is_uniform(operand); })) {
+    return {};
+  }
+  const bool is_index = op.type.is_integer() && op.type.bits() >= 32 && !op.is_access();
+  return is_index ? infer_integer(op) : kVarying;
+}
+
+Shape LaneShapes::infer_integer(const Op& op) const {
+  const Op& left = *op.operands.front();
+  const Op& right = *op.operands.back();
+  const Shape x = (*this)[&left];
+  const Shape y = (*this)[&right];
+  const Shape::Kind both = std::max(x.kind, y.kind);
+  const Shape::Kind at_best_likely = std::max(x.kind, Shape::likely);
+  const Wide number = right.is_constant() ? right.integer() : 0;
+  switch (op.kind) {
+    case OpKind::add: return with_stride(both, x.stride + y.stride);
+    case OpKind::sub: return with_stride(both, x.stride - y.stride);
+    case OpKind::neg: return with_stride(x.kind, -x.stride);
+    case OpKind::mul: return number != 0 ? with_stride(x.kind, x.stride * number) : kVarying;
+    case OpKind::min:
+    case OpKind::max: return mixed(x, y);
+    case OpKind::select:
+      return x.kind == Shape::uniform ? either((*this)[op.operands[1]], y)
+                                      : mixed((*this)[op.operands[1]], y);
+    case OpKind::rem:
+    case OpKind::bit_and: {
+      const bool seldom_wraps = right.is_constant() ? number >= kLargeDivisor - 1 : op.kind == OpKind::rem;
+      return y.kind == Shape::uniform && seldom_wraps ? with_stride(at_best_likely, x.stride) : kVarying;
+    }
+    case OpKind::div:
+    case OpKind::shr: {
+      const bool large = number >= (op.kind == OpKind::div ? kLargeDivisor : 4);
+      return large && x.stride == 1 ? with_stride(at_best_likely, 0) : kVarying;
+    }
+    case OpKind::cast: {
+      const bool may_wrap = op.type.bits() > left.type.bits() && op.imm != kNoWrap &&
+                            (left.kind != OpKind::param || left.owner->kind != OpKind::parallel);
+      return with_stride(may_wrap ? at_best_likely : x.kind, x.stride);
+    }
+    default: return kVarying;
+  }
+}
+
+}  // namespace taichi::passes

@@ -1,0 +1,83 @@
+// Decides whether a loop may run as SIMD lanes.
+//
+// A vector runs each op for all its iterations before the next op. That changes nothing unless one
+// iteration writes an element that another of the same vector touches. Programs do rely on the order of
+// neighbouring iterations, as in `x[i] = x[i - 1] + 1`, so where we cannot tell, the width is 1.
+#include "taichi/passes/limit_lanes.h"
+
+#include "taichi/passes/dependence.h"
+
+namespace taichi::passes {
+namespace {
+
+using namespace ir;
+
+constexpr size_t kMaxPairs = 40'000;
+constexpr int64_t kMaxLocalBytes = 16 << 10;  // Each lane has a copy, on the stack.
+
+bool in_inner_loop(const Op& op) {
+  const Op* outer = op.block->owner;
+  while (outer->kind == OpKind::if_) outer = outer->block->owner;
+  return outer->kind != OpKind::parallel;
+}
+
+bool commute(const Op& a, const Op& b) {
+  const auto is_update = [](const Op& op) { return op.is_write() && op.kind != OpKind::store; };
+  if (a.buffer->type != b.buffer->type) return false;
+  if (is_update(a) && is_update(b)) return a.combiner == b.combiner;
+  return a.kind == OpKind::store && b.kind == OpKind::store && a.value() == b.value() &&
+         a.value()->is_constant();
+}
+
+bool may_share_vector(Dependence& dependence, const Op& write, const Op& other) {
+  if (commute(write, other) || dependence.lanes_stay_apart(write, other)) return true;
+  if (write.kind != OpKind::store || other.kind != OpKind::store) return false;
+  if (write.buffer != other.buffer || in_inner_loop(write) || in_inner_loop(other)) return false;
+  // The lanes of one store land in order. Two stores whose targets come from data may collide in
+  // either order, as they may between threads.
+  return &write == &other || dependence.is_irregular(write) || dependence.is_irregular(other);
+}
+
+bool may_share_vector(Dependence& dependence, const Accesses& group) {
+  if (std::ranges::count_if(group, &Op::is_write) * group.size() > kMaxPairs) return false;
+  return std::ranges::all_of(group, [&](const Op* write) {
+    return !write->is_write() || std::ranges::all_of(group, [&](const Op* other) {
+      return may_share_vector(dependence, *write, *other);
+    });
+  });
+}
+
+}  // namespace
+
+void limit_lanes(Task& task) {
+  const Op* const loop = task.loop();
+  if (loop == nullptr) return;
+  const std::vector<int> uses = count_uses(task.function);
+  int64_t local_bytes = 0;
+  walk(loop->body(), [&](const Op& op) {
+    if (op.kind == OpKind::print) {
+      task.ordered = true;
+      task.scalar_because = "it prints";
+    } else if (op.kind == OpKind::atomic && uses[op.id] > 0) {
+      task.ordered = true;
+      task.scalar_because = "it uses the result of an atomic";
+    } else if (op.kind == OpKind::declare) {
+      local_bytes += op.buffer->span().value_or(0) * Type(op.buffer->type).bytes();
+    }
+  });
+  if (local_bytes > kMaxLocalBytes) task.scalar_because = "its local arrays are large";
+
+  Dependence dependence(task.function, *loop);
+  for (const Accesses& group : group_accesses(loop->body())) {
+    const bool any_order = std::ranges::all_of(group, [&](Op const* op) { return commute(*op, *group[0]); });
+    if (any_order || std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) {
+      continue;
+    }
+    task.ordered = true;
+    if (!may_share_vector(dependence, group)) {
+      task.scalar_because = "an iteration may touch an element that a neighbour writes";
+    }
+  }
+}
+
+}  // namespace taichi::passes

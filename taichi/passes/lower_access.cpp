@@ -1,0 +1,90 @@
+// Applies layouts: afterwards every buffer has one axis, and every access one offset.
+//
+//   load @0[%i + 1, %j, 2]  of f32[8*48, 16*3, 3*1]    becomes    load @0[%i * 48 + %j * 3] #50
+//
+// The constant part goes to `imm`, so the points of a stencil and the components of a vector share one
+// offset. Offsets are 32 bits wide where they fit, since gathers then take half the registers.
+#include "taichi/passes/lower_access.h"
+
+#include "taichi/ir/simplify.h"
+#include "taichi/passes/rewriter.h"
+
+namespace taichi::passes {
+namespace {
+
+using enum OpKind;
+
+// An offset and a displacement below this cannot wrap an i32 between them.
+constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;
+
+class AccessLowering : public Rewriter {
+ public:
+  explicit AccessLowering(const Function& task)
+      : Rewriter(task), splits_cells_(task.buffers().size()) {
+    ir::walk(task.body(), [&](const Op& op) {
+      for (size_t k = 0; op.is_access() && k < op.indices().size(); ++k) {
+        const bool is_component = op.buffer->axes[k][0].extent.is_constant();
+        if (is_component && !op.indices()[k]->is_constant()) splits_cells_[op.buffer->id] = true;
+      }
+    });
+  }
+
+ private:
+  Buffer adapt(const Buffer& buffer) override {
+    Buffer flat = buffer;
+    const std::optional<int64_t> span = buffer.span();
+    const ir::Size count = span ? ir::Size{*span} : ir::Size{.slot = buffer.slot + ir::kArrayCountSlot};
+    flat.axes = {{{.extent = count, .stride = {1}}}};
+    if (buffer.storage == ir::Storage::array && !buffer.strided && !splits_cells_[buffer.id]) {
+      for (const ir::Axis& axis : buffer.axes) {
+        flat.cell *= static_cast<int>(ir::constant_extent(axis).value_or(1));
+      }
+    }
+    return flat;
+  }
+
+  Op* offset_of(const Op& op) {
+    const bool narrow = !op.buffer->strided && op.buffer->span().value_or(0) < kMaxNarrowOffset;
+    const Scalar type = narrow ? Scalar::i32 : Scalar::i64;
+    Op* offset = b_.zero(type);
+    for (size_t k = 0; k < op.indices().size(); ++k) {
+      const ir::Axis& axis = op.buffer->axes[k];
+      Op* rest = get(op.indices()[k]);
+      for (size_t place = axis.size(); place-- > 0;) {
+        Op* digit = rest;
+        if (place > 0) {
+          digit = b_.apply_constant(mod, rest, axis[place].extent.value);
+          rest = b_.apply_constant(floor_div, rest, axis[place].extent.value);
+        }
+        Op* const stride = b_.size(axis[place].stride, type);
+        offset = b_.apply(add, offset, b_.apply(mul, b_.cast(digit, type, ir::kNoWrap), stride));
+      }
+    }
+    return offset;
+  }
+
+  void visit(const Op& op) override {
+    if (!op.is_access()) {
+      copy(op);
+      return;
+    }
+    Op* offset = offset_of(op);
+    ir::Attributes attributes{.buffer = get(op.buffer), .combiner = op.combiner};
+    const auto [base, displacement] = ir::split_constant(offset);
+    if (-kMaxNarrowOffset < displacement && displacement < kMaxNarrowOffset) {
+      attributes.imm = displacement;
+      offset = base != nullptr ? base : b_.zero(offset->type);
+    }
+    Values operands{get(op.guard()), offset};
+    if (op.is_write()) operands.insert(operands.begin() + 1, get(op.value()));
+    set(&op, b_.emit(op.kind, op.type, operands, attributes));
+  }
+
+  std::vector<bool> splits_cells_;  // Some access picks a component at run time.
+};
+
+}  // namespace
+
+Function lower_access(const Function& task) { return AccessLowering(task).run(); }
+
+}  // namespace taichi::passes

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "taichi/passes/task.h"
+
+namespace taichi::passes {
+
+// Cuts a kernel at its parallel loops.
+Tasks split_tasks(const ir::Function& kernel, int slots);
+
+}  // namespace taichi::passes

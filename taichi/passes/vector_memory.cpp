@@ -1,0 +1,201 @@
+#include "taichi/passes/vector_memory.h"
+
+#include <map>
+
+namespace taichi::passes {
+namespace {
+
+using namespace ir;
+
+constexpr size_t kMaxUpdatesInLoop = 8;
+
+// A run covers cells of `stride` elements, and an access takes one component of each.
+int64_t component_of(const VectorAccess& access) {
+  return (access.attributes.imm % access.stride + access.stride) % access.stride;
+}
+
+int64_t cell_of(const VectorAccess& access) { return access.attributes.imm - component_of(access); }
+
+// The lanes of a run are distinct elements, so only a true atomic must take them one at a time.
+bool goes_lane_by_lane(const VectorAccess& access) {
+  return access.kind == OpKind::atomic || (access.kind == OpKind::accumulate && access.reach != Reach::run);
+}
+
+bool is_sibling(const VectorAccess& a, const VectorAccess& b) {
+  return a.attributes.buffer == b.attributes.buffer && a.offsets == b.offsets &&
+         a.reach != Reach::gather && a.reach != Reach::one_element && cell_of(a) == cell_of(b) &&
+         component_of(a) != component_of(b);
+}
+
+bool may_join(const std::vector<VectorAccess>& group, const VectorAccess& access) {
+  if (group[0].mask != access.mask) return false;
+  if (goes_lane_by_lane(access)) return goes_lane_by_lane(group[0]) && group.size() < kMaxUpdatesInLoop;
+  return std::ranges::all_of(group, [&](const VectorAccess& held) {
+    return held.kind == access.kind && is_sibling(held, access);
+  });
+}
+
+bool touches(const std::vector<VectorAccess>& group, const Buffer& buffer) {
+  return std::ranges::any_of(
+      group, [&](const VectorAccess& held) { return held.attributes.buffer->may_alias(buffer); });
+}
+
+}  // namespace
+
+Op* VectorMemory::any(Op* mask) {
+  return b_.emit(OpKind::reduce, Scalar::u1, {mask}, {.combiner = OpKind::bit_or});
+}
+
+Op* VectorMemory::splat(Op* scalar) {
+  return b_.emit(OpKind::splat, scalar->type.with_lanes(lanes_), {scalar});
+}
+
+Op* VectorMemory::ramp(Op* first, int64_t stride) {
+  Op* const lane = b_.emit(OpKind::iota, first->type.with_lanes(lanes_), {});
+  return b_.apply(OpKind::add, splat(first), b_.apply_constant(OpKind::mul, lane, stride));
+}
+
+Op* VectorMemory::interleave(const Values& components, int piece) {
+  return b_.emit(OpKind::interleave, components[0]->type, components, {.imm = piece});
+}
+
+Values VectorMemory::by_reach(const VectorAccess& access, const std::function<Values(Op*)>& as_run,
+                              const std::function<Values()>& as_gather) {
+  if (access.reach == Reach::run) return as_run(access.first);
+  if (access.reach != Reach::likely_run) return as_gather();
+  Op* const first = b_.emit(OpKind::first_lane, access.offsets->type.scalar, {access.offsets});
+  Op* const strays = b_.apply(OpKind::ne, access.offsets, ramp(first, access.stride));
+  return b_.branch(any(b_.both(access.mask, strays)), as_gather, [&] { return as_run(first); });
+}
+
+// The vectors that cover the run's cells, as they lie in memory.
+Values VectorMemory::load_run(const VectorAccess& access, Op* first, OpKind kind) {
+  const Buffer* const buffer = access.attributes.buffer;
+  Values pieces;
+  for (int piece = 0; piece < access.stride; ++piece) {
+    Op* const mask = interleave(Values(access.stride, access.mask), piece);
+    pieces.push_back(b_.emit(kind, {buffer->type, lanes_}, {mask, first},
+                             {.imm = cell_of(access) + int64_t{piece} * lanes_, .buffer = buffer}));
+  }
+  return pieces;
+}
+
+Op* VectorMemory::load(const VectorAccess& access) {
+  const Buffer& buffer = *access.attributes.buffer;
+  const bool independent = std::ranges::all_of(held_, [&](const Group& group) {
+    const auto is_apart = [&](const VectorAccess& held) { return is_sibling(held, access); };
+    return !touches(group, buffer) || std::ranges::all_of(group, is_apart);
+  });
+  if (!independent) flush(&buffer);
+
+  const Type type(buffer.type, lanes_);
+  return by_reach(
+      access,
+      [&](Op* first) {
+        return Values{b_.emit(OpKind::deinterleave, type, load_run(access, first, access.kind),
+                              {.imm = component_of(access)})};
+      },
+      [&] { return Values{b_.emit(access.kind, type, {access.mask, access.offsets}, access.attributes)}; })[0];
+}
+
+void VectorMemory::write(const VectorAccess& access) {
+  const Buffer& buffer = *access.attributes.buffer;
+  const auto joins = [&](const Group& group) { return may_join(group, access); };
+  // At most one group touches a buffer, so the order of groups does not matter.
+  auto found = std::ranges::find_if(held_, [&](const Group& group) { return touches(group, buffer); });
+  if (found == held_.end() || !joins(*found)) {
+    flush(&buffer);
+    found = std::ranges::find_if(held_, joins);
+  }
+  Group& group = found != held_.end() ? *found : held_.emplace_back();
+  group.push_back(access);
+  const bool is_whole = access.reach == Reach::gather || access.reach == Reach::one_element ||
+                        std::ssize(group) == access.stride;
+  if (!goes_lane_by_lane(access) && is_whole) flush(&buffer);
+}
+
+void VectorMemory::flush(const Buffer* buffer) {
+  std::erase_if(held_, [&](const Group& group) {
+    const bool due = buffer == nullptr || touches(group, *buffer);
+    if (due) emit(group);
+    return due;
+  });
+}
+
+void VectorMemory::emit(const Group& group) {
+  if (goes_lane_by_lane(group[0])) {
+    update_lane_by_lane(group);
+    return;
+  }
+  by_reach(
+      group[0],
+      [&](Op* first) {
+        write_run(group, first);
+        return Values{};
+      },
+      [&] {
+        for (const VectorAccess& access : group) {
+          b_.emit(OpKind::store, {}, {access.mask, access.value, access.offsets}, access.attributes);
+        }
+        return Values{};
+      });
+}
+
+void VectorMemory::write_run(const Group& group, Op* first) {
+  const VectorAccess& leader = group[0];
+  Values masks(leader.stride, b_.boolean(false, lanes_));
+  Values values(leader.stride, leader.value);
+  for (const VectorAccess& access : group) {
+    masks[component_of(access)] = access.mask;
+    values[component_of(access)] = access.value;
+  }
+  const bool adds = leader.kind == OpKind::accumulate;
+  const Values old = adds ? load_run(leader, first, OpKind::load) : Values{};
+  for (int piece = 0; piece < leader.stride; ++piece) {
+    Op* value = interleave(values, piece);
+    if (adds) value = b_.apply(leader.attributes.combiner, old[piece], value);
+    b_.emit(OpKind::store, {}, {interleave(masks, piece), value, first},
+            {.imm = cell_of(leader) + int64_t{piece} * lanes_, .buffer = leader.attributes.buffer});
+  }
+}
+
+// Lanes may collide, so each set lane does its updates in turn, from copies on the stack.
+void VectorMemory::update_lane_by_lane(const Group& group) {
+  std::map<Op*, const Buffer*> copies;
+  for (const VectorAccess& access : group) {
+    for (Op* vector : {access.offsets, access.value}) {
+      if (vector->is_constant() || copies.contains(vector)) continue;
+      copies[vector] = b_.function().add_buffer(Buffer::local(vector->type.scalar, {lanes_}));
+      b_.emit(OpKind::declare, {}, {}, {.imm = kUnfilled, .buffer = copies[vector]});
+      b_.emit(OpKind::store, {}, {b_.boolean(true, lanes_), vector, b_.zero(Scalar::i32)},
+              {.buffer = copies[vector]});
+    }
+  }
+  const auto update = [&](Op* lane) {
+    const auto at_lane = [&](Op* vector) {
+      return vector->is_constant() ? b_.function().constant(vector->type.scalar, vector->imm)
+                                   : b_.load(copies[vector], {lane});
+    };
+    std::map<Op*, Op*> offsets;
+    for (const VectorAccess& access : group) {
+      Op*& offset = offsets[access.offsets];
+      if (offset == nullptr) offset = at_lane(access.offsets);
+      const Type result = access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();
+      b_.emit(access.kind, result, {b_.boolean(true), at_lane(access.value), offset}, access.attributes);
+    }
+  };
+
+  Op* const mask = group[0].mask;
+  b_.branch(
+      any(mask),
+      [&] {
+        Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})}, {.imm = kBounded})[0];
+        update(b_.cast(b_.apply(OpKind::ctz, left), Scalar::i32));
+        Op* const rest = b_.both(left, b_.apply_constant(OpKind::add, left, -1));
+        b_.close({b_.cast(rest, Scalar::u1), rest});
+        return Values{};
+      },
+      [] { return Values{}; });
+}
+
+}  // namespace taichi::passes

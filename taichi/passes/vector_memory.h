@@ -1,0 +1,53 @@
+// Emits the memory accesses of a vectorised loop.
+#pragma once
+
+#include "taichi/ir/builder.h"
+#include "taichi/passes/lane_shapes.h"
+
+namespace taichi::passes {
+
+struct VectorAccess {
+  ir::OpKind kind;
+  ir::Attributes attributes;
+  Reach reach;
+  int stride;       // Of a run.
+  ir::Op* first;    // Lane 0's offset, for a run.
+  ir::Op* offsets;  // Each lane's.
+  ir::Op* mask;
+  ir::Op* value;  // Null for a load.
+};
+
+// Writes are held back while the next might join them: the components of a cell make whole vector
+// stores together, and updates share one loop over the lanes.
+class VectorMemory {
+ public:
+  VectorMemory(ir::Builder& builder, int lanes) : b_(builder), lanes_(lanes) {}
+
+  ir::Op* load(const VectorAccess& access);
+  void write(const VectorAccess& access);
+  // Emits the writes held back: those that may touch the buffer, or all.
+  void flush(const ir::Buffer* buffer = nullptr);
+
+  ir::Op* any(ir::Op* mask);
+  ir::Op* splat(ir::Op* scalar);
+  // first, first + stride, first + 2 stride, ...
+  ir::Op* ramp(ir::Op* first, int64_t stride);
+
+ private:
+  using Group = std::vector<VectorAccess>;
+
+  ir::Values by_reach(const VectorAccess& access,
+                      const std::function<ir::Values(ir::Op* first)>& as_run,
+                      const std::function<ir::Values()>& as_gather);
+  ir::Op* interleave(const ir::Values& components, int piece);
+  ir::Values load_run(const VectorAccess& access, ir::Op* first, ir::OpKind kind);
+  void emit(const Group& group);
+  void write_run(const Group& group, ir::Op* first);
+  void update_lane_by_lane(const Group& group);
+
+  ir::Builder& b_;
+  int lanes_;
+  std::vector<Group> held_;
+};
+
+}  // namespace taichi::passes

@@ -1,0 +1,340 @@
+// Runs consecutive iterations as the lanes of a vector, in the manner of ISPC.
+//
+// A uniform value stays a scalar, and a varying one becomes a vector. A linear value gets both forms:
+// lane 0 as a scalar addresses memory, and whichever form is not needed dies.
+//
+// Uniform control flow stays as it is. Elsewhere a mask says which lanes are active: both sides of a
+// branch run, each under its mask, and a loop runs until no lane is left. Idle lanes compute rubbish,
+// which is harmless since every pure op is defined everywhere, and they never write or report.
+#include "taichi/passes/vectorize.h"
+
+#include <utility>
+
+#include "taichi/passes/cost.h"
+#include "taichi/passes/rewriter.h"
+#include "taichi/passes/vector_memory.h"
+
+namespace taichi::passes {
+namespace {
+
+using enum OpKind;
+
+// A side of a branch that is dearer than this is skipped when no lane takes it.
+constexpr double kMaxUnskippedCost = 24;
+// A body that is dearer than this is emitted once, masked, instead of once more for whole vectors.
+constexpr double kMaxDuplicatedCost = 60;
+
+class Vectorizer : public Rewriter {
+ public:
+  Vectorizer(const Task& task, const Op& loop)
+      : Rewriter(task.function),
+        lanes_(task.lanes),
+        ragged_(task.ragged),
+        shapes_(task.function, loop),
+        vectors_(task.function.op_count()),
+        memory_(b_, lanes_) {}
+
+ private:
+  Buffer adapt(const Buffer& buffer) override {
+    Buffer adapted = buffer;
+    if (LaneShapes::is_per_lane(buffer)) adapted.axes[0][0].extent.value *= lanes_;
+    return adapted;
+  }
+
+  void visit(const Op& op) override {
+    if (op.kind == parallel) {
+      set(op.results, lanes_ == 1 ? scalar_row(op) : vector_row(op));
+    } else {
+      copy(op);
+    }
+  }
+
+  // The row.
+
+  Values with_identities(Values operands, const Op& row) {
+    for (const Op* result : row.results) {
+      operands.push_back(identity(b_, result->combiner, result->type.with_lanes(lanes_)));
+    }
+    return operands;
+  }
+
+  Values scalar_row(const Op& row) {
+    const Values params = b_.open(for_, with_identities(get(row.operands), row));
+    set(row.body().params[0], params[0]);
+    const Values terms = rewrite_block(row.body());
+    Values yields{b_.boolean(true)};
+    for (size_t k = 0; k < terms.size(); ++k) {
+      yields.push_back(b_.apply(row.results[k]->combiner, params[k + 1], terms[k]));
+    }
+    return b_.close(yields);
+  }
+
+  Values vector_row(const Op& row) {
+    Op* const begin = get(row.operands[0]);
+    Op* const length = b_.apply(sub, b_.cast(get(row.operands[1]), Scalar::i64), b_.cast(begin, Scalar::i64));
+    Op* const whole = b_.apply_constant(floor_div, length, lanes_);
+    Op* const all = b_.apply_constant(floor_div, b_.apply_constant(add, length, lanes_ - 1), lanes_);
+
+    Values totals = with_identities({}, row);
+    const auto run_vectors = [&](Op* from, Op* to, bool masked) {
+      totals.insert(totals.begin(), {from, to});
+      const Values params = b_.open(for_, totals);
+      Op* const done = b_.apply_constant(mul, params[0], lanes_);
+      Op* const first = b_.apply(add, begin, b_.cast(done, begin->type.scalar));
+      set(row.body().params[0], first);
+      vectors_[row.body().params[0]->id] = memory_.ramp(first, 1);
+      mask_ = b_.boolean(true, lanes_);
+      if (masked) {
+        Op* const left = b_.apply_constant(min, b_.apply(sub, length, done), lanes_);
+        mask_ = b_.apply(lt, memory_.ramp(b_.zero(Scalar::i32), 1), memory_.splat(b_.cast(left, Scalar::i32)));
+      }
+      in_bounds_ = mask_;
+      widen_block(row.body());
+      Values yields{b_.boolean(true)};
+      for (size_t k = 0; k < row.results.size(); ++k) {
+        Op* const total = b_.apply(row.results[k]->combiner, params[k + 1], wide(row.body().yields[k]));
+        yields.push_back(b_.select(mask_, total, params[k + 1]));
+      }
+      totals = b_.close(yields);
+    };
+    Op* const zero = b_.zero(Scalar::i64);
+    const bool twice = ragged_ && estimate_cost(row.body()) <= kMaxDuplicatedCost;
+    if (twice || !ragged_) run_vectors(zero, whole, false);
+    if (ragged_) run_vectors(twice ? whole : zero, all, true);
+
+    for (size_t k = 0; k < totals.size(); ++k) {
+      totals[k] = b_.emit(reduce, row.results[k]->type, {totals[k]}, {.combiner = row.results[k]->combiner});
+    }
+    return totals;
+  }
+
+  // Values.
+
+  Op* wide(const Op* value) {
+    return shapes_.is_uniform(value) ? memory_.splat(get(value)) : vectors_[value->id];
+  }
+
+  Values wide(std::span<Op* const> values) {
+    Values vectors;
+    for (const Op* value : values) vectors.push_back(wide(value));
+    return vectors;
+  }
+
+  // Each value in the one form that the matching receiver, a parameter or a result, has.
+  Values forms_for(std::span<Op* const> receivers, std::span<Op* const> values) {
+    Values forms;
+    for (size_t k = 0; k < values.size(); ++k) {
+      forms.push_back(shapes_.is_uniform(receivers[k]) ? get(values[k]) : wide(values[k]));
+    }
+    return forms;
+  }
+
+  void receive(std::span<Op* const> receivers, std::span<Op* const> forms) {
+    for (size_t k = 0; k < receivers.size(); ++k) {
+      if (shapes_.is_uniform(receivers[k])) {
+        set(receivers[k], forms[k]);
+      } else {
+        vectors_[receivers[k]->id] = forms[k];
+      }
+    }
+  }
+
+  void widen_block(const Block& block) {
+    for (const Op* op : block.ops) {
+      if (op->effect() == ir::Effect::region) {
+        memory_.flush();
+        widen_region(*op);
+      } else {
+        widen(*op);
+      }
+    }
+    memory_.flush();
+  }
+
+  void widen(const Op& op) {
+    if (op.is_access()) {
+      widen_access(op);
+    } else if (op.kind == check) {
+      Values operands = forms_for(op.operands, op.operands);
+      operands[0] = b_.both(mask_, wide(op.operands[0]));
+      emit_like(op, {}, operands);
+    } else {
+      const Shape::Kind kind = shapes_[&op].kind;
+      if (kind <= Shape::linear) copy(op);
+      if (kind >= Shape::linear) vectors_[op.id] = emit_like(op, op.type.with_lanes(lanes_), wide(op.operands));
+    }
+  }
+
+  void widen_access(const Op& op) {
+    const Op* const offset = op.indices()[0];
+    const Reach reach = shapes_.reach(op);
+    if (reach == Reach::one_element && widen_meeting(op)) return;
+
+    // A run's idle lanes are as safe to read as its active ones, and unmasked loads are cheaper.
+    Op* const lanes = reach == Reach::run && !op.is_write() ? in_bounds_ : mask_;
+    VectorAccess access{.kind = op.kind,
+                        .attributes = {.imm = op.imm, .buffer = get(op.buffer), .combiner = op.combiner},
+                        .reach = reach,
+                        .stride = 1,
+                        .first = reach == Reach::run ? get(offset) : nullptr,
+                        .offsets = wide(offset),
+                        .mask = b_.both(lanes, wide(op.guard())),
+                        .value = op.is_write() ? wide(op.value()) : nullptr};
+    if (LaneShapes::is_per_lane(*op.buffer)) {
+      access.attributes.imm *= lanes_;
+      if (reach == Reach::run) access.first = b_.apply_constant(mul, access.first, lanes_);
+      access.offsets = b_.apply(add, b_.apply_constant(mul, access.offsets, lanes_),
+                                memory_.ramp(b_.zero(offset->type), 1));
+    } else if (reach == Reach::run || reach == Reach::likely_run) {
+      access.stride = static_cast<int>(shapes_[offset].stride);
+    }
+    if (op.is_write()) {
+      memory_.write(access);
+    } else {
+      vectors_[op.id] = memory_.load(access);
+    }
+  }
+
+  // All lanes meet at one element. False if that does not save them from going one by one.
+  bool widen_meeting(const Op& op) {
+    if (op.kind == store && !shapes_.is_uniform(op.value())) return false;
+    memory_.flush(get(op.buffer));
+    Op* const offset = get(op.indices()[0]);
+    Op* const active = b_.both(mask_, wide(op.guard()));
+    if (shapes_.is_uniform(&op) && !op.is_write()) {
+      copy(op);
+    } else if (!op.is_write()) {
+      Op* const value = emit_like(op, op.type, {memory_.any(active), offset});
+      vectors_[op.id] = b_.select(active, memory_.splat(value), b_.zero(op.type.with_lanes(lanes_)));
+    } else if (op.kind == store) {
+      emit_like(op, {}, {memory_.any(active), get(op.value()), offset});
+    } else {
+      Op* const terms = wide(op.value());
+      Op* const padded = b_.select(active, terms, identity(b_, op.combiner, terms->type));
+      Op* const total = b_.emit(reduce, op.value()->type, {padded}, {.combiner = op.combiner});
+      emit_like(op, op.type, {memory_.any(active), total, offset});
+    }
+    return true;
+  }
+
+  // Control flow.
+
+  void widen_region(const Op& op) {
+    if (shapes_.diverges(op)) {
+      receive(op.results, op.kind == if_ ? divergent_if(op) : divergent_loop(op));
+      return;
+    }
+    const auto run_block = [&](const Block& block) {
+      widen_block(block);
+      return forms_for(op.results, op.carried(block.yields));
+    };
+    if (op.kind == if_) {
+      receive(op.results, b_.branch(get(op.operands[0]), [&] { return run_block(*op.blocks[0]); },
+                                    [&] { return run_block(*op.blocks[1]); }));
+      return;
+    }
+    Values operands = forms_for(op.results, op.carried(op.operands));
+    if (op.kind == for_) operands.insert(operands.begin(), {get(op.operands[0]), get(op.operands[1])});
+    receive(op.body().params, b_.open(op.kind, operands, op));
+    Values yields = run_block(op.body());
+    yields.insert(yields.begin(), get(op.body().yields[0]));
+    receive(op.results, b_.close(yields));
+  }
+
+  // One side of a branch. What it yields only means something in the lanes of `mask`.
+  Values masked_side(const Block& block, Op* mask) {
+    const auto run_side = [&] {
+      Op* const outer = std::exchange(mask_, mask);
+      widen_block(block);
+      mask_ = outer;
+      return wide(block.yields);
+    };
+    // A uniform loop must not run for nobody: the branch may be all that keeps it from being endless.
+    bool has_loop = false;
+    ir::walk(block, [&](const Op& op) { has_loop = has_loop || op.is_loop(); });
+    if (!has_loop && estimate_cost(block) <= kMaxUnskippedCost) return run_side();
+
+    Values values = b_.branch(memory_.any(mask), run_side, [&] {
+      Values zeros;
+      for (const Op* value : block.yields) zeros.push_back(b_.zero(value->type.with_lanes(lanes_)));
+      return zeros;
+    });
+    for (size_t k = 0; k < values.size(); ++k) {
+      if (!block.yields[k]->is_inside(block)) values[k] = wide(block.yields[k]);
+    }
+    return values;
+  }
+
+  Values divergent_if(const Op& op) {
+    Op* const test = wide(op.operands[0]);
+    Values results = masked_side(*op.blocks[0], b_.both(mask_, test));
+    const Values others = masked_side(*op.blocks[1], b_.both(mask_, b_.negate(test)));
+    for (size_t k = 0; k < results.size(); ++k) results[k] = b_.select(test, results[k], others[k]);
+    return results;
+  }
+
+  // A `while` that carries the mask, a count of trips, each carried value as every lane last saw it,
+  // and the uniform ones again as scalars.
+  Values divergent_loop(const Op& op) {
+    const Block& body = op.body();
+    const auto params = op.carried(body.params);
+    const bool counted = op.kind == for_;
+    const Values initial = wide(op.carried(op.operands));
+    Op* const outer = mask_;
+    Op* const outer_in_bounds = in_bounds_;
+    Op* const entering = counted ? b_.both(outer, b_.apply(lt, wide(op.operands[0]), wide(op.operands[1]))) : outer;
+
+    const auto run_loop = [&] {
+      Values state = forms_for(params, op.carried(op.operands));
+      state.insert(state.end(), initial.begin(), initial.end());
+      state.insert(state.end(), {entering, b_.zero(counted ? op.operands[0]->type : Scalar::i32)});
+      state = b_.open(while_, state, op);
+      Op* const trips = state.back();
+      mask_ = in_bounds_ = state.end()[-2];
+      const auto kept = std::span(state).subspan(params.size(), params.size());
+      for (size_t k = 0; k < params.size(); ++k) {
+        receive(params.subspan(k, 1), shapes_.is_uniform(params[k]) ? std::span(state).subspan(k) : kept.subspan(k));
+      }
+      if (counted) {
+        const Op* const index = body.params[0];
+        if (shapes_[index].kind <= Shape::linear) set(index, b_.apply(add, get(op.operands[0]), trips));
+        vectors_[index->id] = b_.apply(add, wide(op.operands[0]), memory_.splat(trips));
+      }
+      widen_block(body);
+
+      Op* staying = b_.both(mask_, wide(body.yields[0]));
+      if (counted) {
+        Op* const next = b_.apply_constant(add, vectors_[body.params[0]->id], 1);
+        staying = b_.both(staying, b_.apply(lt, next, wide(op.operands[1])));
+      }
+      Values yields = forms_for(params, op.carried(body.yields));
+      for (size_t k = 0; k < params.size(); ++k) {
+        yields.push_back(b_.select(mask_, wide(op.carried(body.yields)[k]), kept[k]));
+      }
+      yields.insert(yields.end(), {staying, b_.apply_constant(add, trips, 1)});
+      yields.insert(yields.begin(), memory_.any(staying));
+      const Values last = b_.close(yields);
+      return Values(last.begin() + std::ssize(params), last.end() - 2);
+    };
+    Values results = counted ? b_.branch(memory_.any(entering), run_loop, [&] { return initial; }) : run_loop();
+    mask_ = outer;
+    in_bounds_ = outer_in_bounds;
+    return results;
+  }
+
+  int lanes_;
+  bool ragged_;
+  LaneShapes shapes_;
+  Values vectors_;  // Of values that are not uniform. `get` gives the scalar forms.
+  VectorMemory memory_;
+  Op* mask_ = nullptr;
+  Op* in_bounds_ = nullptr;  // Lanes that are within the bounds of every loop: no branch narrows it.
+};
+
+}  // namespace
+
+void vectorize(Task& task) {
+  if (const Op* loop = task.loop()) task.function = Vectorizer(task, *loop).run();
+}
+
+}  // namespace taichi::passes

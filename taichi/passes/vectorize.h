@@ -1,0 +1,10 @@
+#pragma once
+
+#include "taichi/passes/task.h"
+
+namespace taichi::passes {
+
+// Turns the row of a chunked loop into a serial loop over vectors of `task.lanes` iterations.
+void vectorize(Task& task);
+
+}  // namespace taichi::passes

@@ -1,0 +1,55 @@
+// An ndarray or a NumPy array on its way into a kernel.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+
+#include "taichi/python/bindings.h"
+#include "taichi/runtime/allocation.h"
+
+namespace taichi::python {
+
+class ArrayArgument {
+ public:
+  static constexpr int kMaxAxes = 14;
+  enum class Layout : uint8_t { compact, compact_rows, strided };
+
+  // All that a kernel's code depends on. python/taichi/lang/parameters.py reads these 32-bit words.
+  struct Signature {
+    int32_t element = 0;  // None if we cannot address it.
+    int32_t axes = 0;
+    int32_t component_axes = 0;
+    std::array<int32_t, 2> last_extents{};  // Of the component axes.
+    int32_t layout = 0;
+    int32_t writable = 1;
+    int32_t is_ndarray = 0;
+    int32_t overlaps = -1;
+  };
+
+  // False unless the object is one of the two kinds. A NumPy array's last `component_axes` make up
+  // an element; an ndarray knows its own.
+  bool read(py::handle object, int component_axes);
+
+  // Gives a common number to arrays that may share memory.
+  static void mark_overlaps(std::span<ArrayArgument> arrays);
+
+  // Fills the slots of the address, the number of elements, the extents and the strides.
+  void write(runtime::Word* slots) const;
+
+  const Signature& signature() const { return signature_; }
+
+ private:
+  void classify();
+
+  Signature signature_;
+  std::shared_ptr<runtime::Allocation> pin_;
+  std::byte* origin_ = nullptr;
+  std::byte* lowest_ = nullptr;
+  std::byte* past_highest_ = nullptr;
+  int64_t count_ = 1;
+  std::array<int64_t, kMaxAxes> extents_;
+  std::array<int64_t, kMaxAxes> strides_;
+};
+
+}  // namespace taichi::python

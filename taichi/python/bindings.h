@@ -1,0 +1,76 @@
+// The parts of the extension module `taichi._core`. python/taichi/_core.pyi describes it.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <exception>
+#include <mutex>
+
+#include "taichi/runtime/element.h"
+
+namespace taichi::python {
+
+namespace py = pybind11;
+
+void bind_builder(py::module_& module);
+void bind_cells(py::module_& module);
+void bind_program(py::module_& module);
+void bind_launcher(py::module_& module);
+
+// A new reference to the number in memory, or null with an error set.
+inline PyObject* to_python(runtime::Element element, const void* address) {
+  return runtime::with_type(element, [&]<class T>(T) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return PyBool_FromLong(runtime::read_as<uint8_t>(address));
+    } else if constexpr (std::is_unsigned_v<T>) {
+      return PyLong_FromUnsignedLongLong(runtime::read_as<T>(address));
+    } else if constexpr (std::is_integral_v<T>) {
+      return PyLong_FromLongLong(runtime::read_as<T>(address));
+    } else {
+      return PyFloat_FromDouble(static_cast<double>(runtime::read_as<T>(address)));
+    }
+  });
+}
+
+// Writes a Python or NumPy number to memory; integers wrap. False if it is not of a fitting kind.
+inline bool from_python(runtime::Element element, void* address, PyObject* number) {
+  return runtime::with_type(element, [&]<class T>(T) {
+    const auto value = [&] {
+      if constexpr (std::is_integral_v<T>) {
+        return PyLong_AsUnsignedLongLongMask(number);
+      } else {
+        return PyFloat_AsDouble(number);
+      }
+    }();
+    if (value == static_cast<decltype(value)>(-1) && PyErr_Occurred() != nullptr) {
+      PyErr_Clear();
+      return false;
+    }
+    runtime::write_as(address, static_cast<T>(value));
+    return true;
+  });
+}
+
+// Takes a program's lock. Its holder may need Python's, so we let go of that while we wait.
+inline std::unique_lock<std::mutex> take(std::mutex& mutex) {
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) {
+    const py::gil_scoped_release unlocked;
+    lock.lock();
+  }
+  return lock;
+}
+
+// Runs the body of a type's slot, which CPython calls directly and which must not throw.
+template <class Result, class Body>
+Result run_slot(Result failure, const Body& body) noexcept {
+  try {
+    return body();
+  } catch (...) {
+    py::detail::try_translate_exceptions();
+    return failure;
+  }
+}
+
+}  // namespace taichi::python

@@ -1,0 +1,169 @@
+// The tracer's way into the IR. Values, buffers, types and kinds of op cross as plain integers.
+#include "taichi/ir/builder.h"
+
+#include "taichi/ir/error.h"
+#include "taichi/ir/verify.h"
+#include "taichi/python/bindings.h"
+
+namespace taichi::python {
+namespace {
+
+using namespace ir;
+using Ids = std::vector<int>;
+using Pair = std::pair<int64_t, int>;  // A Size: its value, or a slot.
+
+// LLVM takes about a minute for this many.
+constexpr size_t kMaxOps = 2'000'000;
+
+Scalar scalar(int type) { return static_cast<Scalar>(type); }
+
+class TraceBuilder {
+ public:
+  explicit TraceBuilder(bool fast_math) : b_(fast_math) {}
+
+  int depth() const { return b_.depth(); }
+  Function finish() { return b_.finish(); }
+
+  int integer(int type, const py::int_& value) {
+    return b_.integer(scalar(type), PyLong_AsUnsignedLongLongMask(value.ptr()))->id;
+  }
+
+  int real(int type, double value) { return b_.real(scalar(type), value)->id; }
+
+  py::object constant_of(int id) {
+    const Op& op = b_.function().op(id);
+    if (!op.is_constant()) return py::none();
+    if (op.type.is_float()) return py::float_(op.real());
+    return op.type.is_signed() ? py::int_(op.imm) : py::int_(static_cast<uint64_t>(op.imm));
+  }
+
+  int emit(int kind, int type, const Ids& operands, int64_t imm, int site) {
+    return emit_checked(kind, scalar(type), values(operands), {.imm = imm, .site = site});
+  }
+
+  int unary(int kind, int type, int x) { return emit_checked(kind, scalar(type), {value(x)}, {}); }
+
+  int binary(int kind, int type, int x, int y) {
+    return emit_checked(kind, scalar(type), {value(x), value(y)}, {});
+  }
+
+  int declare(int type, const std::vector<int64_t>& shape, int depth) {
+    const Buffer* const buffer = b_.declare(Buffer::local(scalar(type), shape), depth);
+    return buffer->id;
+  }
+
+  int add_buffer(bool is_array, int type, const std::vector<std::vector<std::pair<Pair, Pair>>>& axes,
+                 int slot, int overlaps, bool strided) {
+    Buffer buffer{.storage = is_array ? Storage::array : Storage::field,
+                  .type = scalar(type), .slot = slot, .overlaps = overlaps, .strided = strided};
+    for (const auto& digits : axes) {
+      Axis& axis = buffer.axes.emplace_back();
+      for (const auto& [extent, stride] : digits) {
+        axis.push_back({{extent.first, extent.second}, {stride.first, stride.second}});
+      }
+    }
+    return b_.function().add_buffer(std::move(buffer))->id;
+  }
+
+  // Reaches every element whose first indices are `indices`, in row-major order: loads them if there
+  // are no `values`, and otherwise stores these, or folds them in by `combiner`.
+  Ids access(int buffer_id, const Ids& indices, const Ids& written, int combiner, int site) {
+    const Buffer& buffer = b_.function().buffers().at(buffer_id);
+    const auto kind = written.empty() ? OpKind::load : combiner == 0 ? OpKind::store : OpKind::atomic;
+    const Type type = kind == OpKind::store ? Scalar::none : buffer.type;
+    const Attributes attributes{.buffer = &buffer, .combiner = static_cast<OpKind>(combiner), .site = site};
+    Values operands = values(indices);
+    const size_t fixed = operands.size();
+    operands.resize(buffer.axes.size());
+    operands.insert(operands.begin(), written.empty() ? 1 : 2, b_.boolean(true));
+    const auto components = std::span(operands).last(buffer.axes.size() - fixed);
+
+    int64_t count = 1;
+    const auto extent = [&](size_t k) { return constant_extent(buffer.axes[fixed + k]).value_or(0); };
+    for (size_t k = 0; k < components.size(); ++k) count *= extent(k);
+    Ids results;
+    for (int64_t element = 0; element < count; ++element) {
+      int64_t rest = element;
+      for (size_t k = components.size(); k-- > 0; rest /= extent(k)) {
+        components[k] = b_.integer(Scalar::i32, rest % extent(k));
+      }
+      if (!written.empty()) operands[1] = value(written.at(element));
+      results.push_back(emit_checked(static_cast<int>(kind), type, operands, attributes));
+    }
+    return results;
+  }
+
+  Ids open(int kind, const Ids& operands, int64_t imm, int site) {
+    Ids params;
+    for (const Op* param : b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .site = site})) {
+      params.push_back(param->id);
+    }
+    return params;
+  }
+
+  void open_else() { b_.open_else({}); }
+  void close(const Ids& yields) { b_.close(values(yields)); }
+
+ private:
+  Op* value(int id) {
+    Op& op = b_.function().op(id);
+    if (!op.block->open) {
+      throw Refusal("this value was computed inside a loop or branch that has ended, and reached here through a "
+                    "Python object: assign it to a variable that is declared before the loop or branch");
+    }
+    return &op;
+  }
+
+  Values values(const Ids& ids) {
+    Values ops;
+    ops.reserve(ids.size() + 2);
+    for (const int id : ids) ops.push_back(value(id));
+    return ops;
+  }
+
+  int emit_checked(int kind, Type type, Values operands, const Attributes& attributes) {
+    if (b_.function().op_count() > kMaxOps) {
+      throw Refusal("the kernel unrolls to more than " + std::to_string(kMaxOps) +
+                    " operations: turn a `ti.static` loop into an ordinary one");
+    }
+    Op op;
+    static_cast<Attributes&>(op) = attributes;
+    op.kind = static_cast<OpKind>(kind);
+    op.type = type;
+    op.operands = std::move(operands);
+    if (const char* rule = broken_rule(op)) throw InternalError(std::string("the tracer broke the rule that ") + rule);
+    const Op* const result = b_.emit(op.kind, type, std::move(op.operands), attributes);
+    return result != nullptr ? result->id : -1;
+  }
+
+  Builder b_;
+};
+
+}  // namespace
+
+void bind_builder(py::module_& module) {
+  py::dict kinds;
+  for (size_t kind = 0; kind < kOps.size(); ++kind) kinds[py::str(kOps[kind].name)] = kind;
+  module.attr("op_kinds") = kinds;
+  module.attr("scalar_names") = kScalarNames;
+
+  const py::class_<Function> function(module, "Function");
+  py::class_<TraceBuilder>(module, "Builder")
+      .def(py::init<bool>())
+      .def("depth", &TraceBuilder::depth)
+      .def("finish", &TraceBuilder::finish)
+      .def("integer", &TraceBuilder::integer)
+      .def("real", &TraceBuilder::real)
+      .def("constant_of", &TraceBuilder::constant_of)
+      .def("emit", &TraceBuilder::emit)
+      .def("unary", &TraceBuilder::unary)
+      .def("binary", &TraceBuilder::binary)
+      .def("declare", &TraceBuilder::declare)
+      .def("add_buffer", &TraceBuilder::add_buffer)
+      .def("access", &TraceBuilder::access)
+      .def("open", &TraceBuilder::open)
+      .def("open_else", &TraceBuilder::open_else)
+      .def("close", &TraceBuilder::close);
+}
+
+}  // namespace taichi::python

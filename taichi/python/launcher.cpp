@@ -1,0 +1,240 @@
+// The way from a Python call to machine code. Once a kernel is compiled for its arguments, a call with
+// numbers, fields and arrays runs no Python. The subclass, lang.kernel.Kernel, does all the rest:
+//
+//   _flatten(args, kwargs)       the arguments as one value for each of our parameters
+//   _template_key(value)         a hashable stand-in for a template that is not plain
+//   _as_array(position, value)   a NumPy view of some other array
+//   _specialize(key, arguments)  traces and compiles, and enters a Specialization in the table
+//   _as_scalar(position, value)  a Python number for some other scalar
+#include "taichi/compiler/program.h"
+#include "taichi/python/array_argument.h"
+#include "taichi/python/bindings.h"
+#include "taichi/python/interrupt.h"
+
+namespace taichi::python {
+namespace {
+
+using runtime::Allocation;
+using runtime::Element;
+using runtime::Word;
+
+// Up to the first, a launch keeps Python's lock. Beyond the second, Ctrl-C must be able to stop it.
+constexpr double kBriefCycles = 2e4;
+constexpr double kLongCycles = 1e8;
+
+struct Parameter {
+  enum Kind : uint8_t { scalar, template_, array };
+  Kind kind;
+  int detail;  // A scalar's element type, or the number of an array's component axes.
+};
+
+// A kernel compiled for one set of templates and kinds of array.
+struct Specialization {
+  struct Field {
+    int slot;
+    std::weak_ptr<Allocation> allocation;  // No kernel keeps a field alive.
+    size_t byte_offset;
+  };
+  using Slot = std::pair<int, Element>;
+
+  std::shared_ptr<compiler::Program> program;
+  std::shared_ptr<compiler::CompiledKernel> kernel;
+  std::vector<std::string> task_names;
+  std::vector<int> parameter_slots;
+  std::vector<Field> fields;
+  std::vector<Slot> results;
+  py::object make_result;  // From the list of results. None for a single number, or nothing.
+  py::object report;       // Takes the prints and the fault of a launch.
+};
+
+struct Launcher {
+  std::vector<Parameter> parameters;
+  bool always_flatten = false;
+  py::dict table;
+};
+
+py::object steal(PyObject* object) {
+  if (object == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(object);
+}
+
+class Call {
+ public:
+  Call(py::handle self, py::handle args, py::handle kwargs)
+      : self_(self), launcher_(self.cast<Launcher&>()), arguments_(py::reinterpret_borrow<py::tuple>(args)) {
+    const bool has_keywords = kwargs && PyDict_GET_SIZE(kwargs.ptr()) > 0;
+    if (launcher_.always_flatten || has_keywords || arguments_.size() != launcher_.parameters.size()) {
+      arguments_ = self.attr("_flatten")(args, kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict());
+    }
+  }
+
+  py::object run() {
+    const py::tuple key = make_key();
+    py::object found = py::reinterpret_borrow<py::object>(PyDict_GetItemWithError(launcher_.table.ptr(), key.ptr()));
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    // A field that the code was compiled against is gone: trace again, to see what its name means now.
+    while (!found || !pin_fields(found.cast<const Specialization&>())) {
+      found = self_.attr("_specialize")(key, arguments_);
+    }
+    const auto& specialization = found.cast<const Specialization&>();
+    pack_arguments(specialization);
+    launch(specialization);
+    return unpack_results(specialization);
+  }
+
+ private:
+  PyObject* argument(size_t position) const { return PyTuple_GET_ITEM(arguments_.ptr(), position); }
+
+  // Objects count by identity, through a weak reference. An int counts by value, and never equals the
+  // key of a float or a bool.
+  py::object template_key(PyObject* value) const {
+    if (PyLong_CheckExact(value) || value == Py_None) return py::reinterpret_borrow<py::object>(value);
+    const PyTypeObject* const type = Py_TYPE(value);
+    if (type->tp_hash == PyBaseObject_Type.tp_hash && type->tp_weaklistoffset != 0) {
+      return steal(PyWeakref_NewRef(value, nullptr));
+    }
+    return self_.attr("_template_key")(py::handle(value));
+  }
+
+  void read_array(size_t position, int component_axes) {
+    ArrayArgument& array = arrays_.emplace_back();
+    if (array.read(argument(position), component_axes)) return;
+    views_.push_back(self_.attr("_as_array")(position, py::handle(argument(position))));
+    if (!array.read(views_.back(), component_axes)) throw py::type_error("an argument is not an array");
+  }
+
+  // A key has an item for each template, in order, and then the signatures of the arrays as bytes.
+  py::tuple make_key() {
+    const auto count = [&](Parameter::Kind kind) { return std::ranges::count(launcher_.parameters, kind, &Parameter::kind); };
+    const auto arrays = count(Parameter::array);
+    arrays_.reserve(arrays);
+    py::tuple key(count(Parameter::template_) + (arrays > 0 ? 1 : 0));
+    Py_ssize_t filled = 0;
+    for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
+      const auto [kind, detail] = launcher_.parameters[k];
+      if (kind == Parameter::template_) PyTuple_SET_ITEM(key.ptr(), filled++, template_key(argument(k)).release().ptr());
+      if (kind == Parameter::array) read_array(k, detail);
+    }
+    if (arrays == 0) return key;
+
+    ArrayArgument::mark_overlaps(arrays_);
+    constexpr Py_ssize_t kSize = sizeof(ArrayArgument::Signature);
+    py::object bytes = steal(PyBytes_FromStringAndSize(nullptr, arrays * kSize));
+    for (Py_ssize_t k = 0; k < arrays; ++k) runtime::write_as(PyBytes_AS_STRING(bytes.ptr()) + k * kSize, arrays_[k].signature());
+    PyTuple_SET_ITEM(key.ptr(), filled, bytes.release().ptr());
+    return key;
+  }
+
+  bool pin_fields(const Specialization& specialization) {
+    frame_.assign(specialization.kernel->slots, 0);
+    pins_.clear();
+    pins_.reserve(specialization.fields.size());
+    return std::ranges::all_of(specialization.fields, [&](const Specialization::Field& field) {
+      const std::shared_ptr<Allocation>& memory = pins_.emplace_back(field.allocation.lock());
+      if (!memory || memory->retired()) return false;
+      runtime::write_as(&frame_[field.slot], memory->data() + field.byte_offset);
+      return true;
+    });
+  }
+
+  void pack_arguments(const Specialization& specialization) {
+    auto array = arrays_.begin();
+    for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
+      const auto [kind, detail] = launcher_.parameters[k];
+      Word* const slot = &frame_[specialization.parameter_slots[k]];
+      if (kind == Parameter::array) (array++)->write(slot);
+      if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k))) continue;
+      const py::object converted = self_.attr("_as_scalar")(k, py::handle(argument(k)));
+      from_python(static_cast<Element>(detail), slot, converted.ptr());
+    }
+  }
+
+  void launch(const Specialization& specialization) {
+    compiler::Program& program = *specialization.program;
+    const runtime::Kernel& kernel = *specialization.kernel;
+    runtime::Context context(program.options().debug);
+    runtime::cpu::Device::Timer timer;
+    if (program.options().profile) {
+      timer = [&](size_t task, double start, double seconds) {
+        program.profiler().record(specialization.task_names[task], start, seconds);
+      };
+    }
+
+    if (kernel.cycles <= kBriefCycles) {
+      const auto lock = take(program.mutex());
+      program.device().launch(kernel, frame_, context, timer);
+    } else {
+      std::optional<InterruptWatch> watch;
+      if (kernel.cycles > kLongCycles) watch.emplace(context);
+      const py::gil_scoped_release unlocked;
+      const std::scoped_lock lock(program.mutex());
+      program.device().launch(kernel, frame_, context, timer);
+    }
+    if (context.out_of_memory()) throw std::bad_alloc();
+    if (context.stopped() && PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (context.first_fault() || !context.prints().empty()) report(specialization, context);
+  }
+
+  static void report(const Specialization& specialization, const runtime::Context& context) {
+    py::list reports;
+    const auto add = [&](const runtime::Report& item) {
+      const py::bytes words(reinterpret_cast<const char*>(item.values.data()), item.values.size() * sizeof(Word));
+      reports.append(py::make_tuple(item.fault, item.site, words));
+    };
+    for (const runtime::Report& print : context.prints()) add(print);
+    if (const auto& fault = context.first_fault()) add(*fault);
+    specialization.report(reports);
+  }
+
+  py::object unpack_results(const Specialization& specialization) const {
+    const auto number = [&](const Specialization::Slot& slot) { return steal(to_python(slot.second, &frame_[slot.first])); };
+    if (specialization.make_result.is_none()) {
+      return specialization.results.empty() ? py::none() : number(specialization.results[0]);
+    }
+    py::list numbers;
+    for (const Specialization::Slot& slot : specialization.results) numbers.append(number(slot));
+    return specialization.make_result(numbers);
+  }
+
+  py::handle self_;
+  Launcher& launcher_;
+  py::tuple arguments_;
+  std::vector<ArrayArgument> arrays_;
+  std::vector<py::object> views_;
+  std::vector<std::shared_ptr<Allocation>> pins_;
+  std::vector<Word> frame_;
+};
+
+PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
+  return run_slot<PyObject*>(nullptr, [&] { return Call(self, args, kwargs).run().release().ptr(); });
+}
+
+Specialization make_specialization(
+    std::shared_ptr<compiler::Program> program, std::shared_ptr<compiler::CompiledKernel> kernel,
+    std::vector<std::string> task_names, std::vector<int> parameter_slots,
+    const std::vector<std::tuple<int, std::shared_ptr<Allocation>, size_t>>& fields,
+    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object report) {
+  Specialization made{std::move(program), std::move(kernel), std::move(task_names), std::move(parameter_slots)};
+  for (const auto& [slot, allocation, offset] : fields) made.fields.push_back({slot, allocation, offset});
+  for (const auto& [slot, element] : results) made.results.emplace_back(slot, static_cast<Element>(element));
+  made.make_result = std::move(make_result);
+  made.report = std::move(report);
+  return made;
+}
+
+}  // namespace
+
+void bind_launcher(py::module_& module) {
+  py::class_<Specialization>(module, "Specialization").def(py::init(&make_specialization));
+
+  py::class_<Launcher>(module, "Launcher", py::custom_type_setup([](PyHeapTypeObject* type) { type->ht_type.tp_call = call; }))
+      .def(py::init([] { return Launcher{.always_flatten = true}; }))
+      .def_readonly("_table", &Launcher::table)
+      .def("_set_parameters", [](Launcher& launcher, const std::vector<std::pair<int, int>>& parameters, bool always_flatten) {
+        launcher.parameters.clear();
+        for (const auto& [kind, detail] : parameters) launcher.parameters.push_back({static_cast<Parameter::Kind>(kind), detail});
+        launcher.always_flatten = always_flatten;
+      });
+}
+
+}  // namespace taichi::python

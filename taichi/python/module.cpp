@@ -1,0 +1,12 @@
+#include "taichi/ir/error.h"
+#include "taichi/python/bindings.h"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace taichi::python;
+  py::register_exception<taichi::ir::Refusal>(module, "Refusal");
+  py::register_exception<taichi::ir::InternalError>(module, "InternalError");
+  bind_builder(module);
+  bind_cells(module);
+  bind_program(module);
+  bind_launcher(module);
+}

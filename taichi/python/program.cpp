@@ -1,0 +1,95 @@
+// Options, the log, and compiling.
+#include "taichi/compiler/program.h"
+
+#include "taichi/python/bindings.h"
+
+namespace taichi::python {
+namespace {
+
+using namespace compiler;
+
+void bind_options(py::module_& module) {
+  py::class_<Options>(module, "Options")
+      .def(py::init<>())
+      .def("limit_simd", [](Options& options, int level) { options.simd = static_cast<codegen::cpu::Simd>(level); })
+      .def_readwrite("debug", &Options::debug)
+      .def_readwrite("report_stray_reads", &Options::report_stray_reads)
+      .def_readwrite("report_stray_writes", &Options::report_stray_writes)
+      .def_readwrite("vectorize", &Options::vectorize)
+      .def_readwrite("threads", &Options::threads)
+      .def_readwrite("random_seed", &Options::random_seed)
+      .def_readwrite("profile", &Options::profile)
+      .def_readwrite("cache_folder", &Options::cache_folder)
+      .def_readwrite("cache_bytes", &Options::cache_bytes)
+      .def_readwrite("build", &Options::build)
+      .def_readwrite("verify_ir", &Options::verify_ir)
+      .def_readwrite("print_ir", &Options::print_ir)
+      .def_readwrite("print_llvm_ir", &Options::print_llvm_ir)
+      .def_readwrite("print_optimized_llvm_ir", &Options::print_optimized_llvm_ir)
+      .def_readwrite("print_asm", &Options::print_asm)
+      .def_readwrite("print_lanes", &Options::print_lanes);
+}
+
+py::tuple compile(Program& program, const ir::Function& traced, int slots) {
+  Listings listings;
+  std::shared_ptr<const CompiledKernel> kernel;
+  {
+    const py::gil_scoped_release unlocked;
+    const std::scoped_lock lock(program.mutex());
+    kernel = program.compile(traced, slots, listings);
+  }
+  return py::make_tuple(std::const_pointer_cast<CompiledKernel>(kernel), listings.text, listings.scalar_because);
+}
+
+// The lock is let go before any Python object is made, as that may run the garbage collector.
+auto profile(Program& program) {
+  const auto lock = take(program.mutex());
+  std::vector<std::tuple<std::string, int64_t, double, double, double>> rows;
+  for (const auto& [name, row] : program.profiler().statistics()) {
+    rows.emplace_back(name, row.count, row.total, row.least, row.most);
+  }
+  return rows;
+}
+
+auto latest_events(Program& program) {
+  const auto lock = take(program.mutex());
+  std::vector<std::tuple<std::string, double, double>> rows;
+  for (const auto& event : program.profiler().latest_events()) rows.emplace_back(*event.name, event.start, event.seconds);
+  return rows;
+}
+
+}  // namespace
+
+void bind_program(py::module_& module) {
+  bind_options(module);
+  module.def("available_threads", &runtime::cpu::available_threads);
+
+  py::class_<Log>(module, "Log")
+      .def(py::init<>())
+      .def("set_level", [](Log& log, int level) { log.set_level(static_cast<LogLevel>(level)); })
+      .def("shows", [](const Log& log, int level) { return log.shows(static_cast<LogLevel>(level)); })
+      .def("write", [](const Log& log, int level, std::string_view message) { log.write(static_cast<LogLevel>(level), message); });
+
+  py::class_<CompiledKernel, std::shared_ptr<CompiledKernel>>(module, "CompiledKernel")
+      .def("tasks", [](const CompiledKernel& kernel) {
+        std::vector<std::tuple<bool, int, int>> tasks;
+        for (const runtime::Task& task : kernel.tasks) tasks.emplace_back(task.parallel, task.lanes, task.site);
+        return tasks;
+      });
+
+  py::class_<Program, std::shared_ptr<Program>>(module, "Program")
+      .def(py::init<Options, Log>())
+      .def("compile", &compile)
+      .def("register_bits", [](const Program& program) { return program.target().register_bits(); })
+      .def("profile", &profile)
+      .def("latest_events", &latest_events)
+      .def("clear_profile", [](Program& program) {
+        const auto lock = take(program.mutex());
+        program.profiler().clear();
+      })
+      .def("lock", [](Program& program) { take(program.mutex()).release(); })
+      .def("unlock", [](Program& program) { program.mutex().unlock(); })
+      .def("forget_threads", [](Program& program) { program.device().forget_threads(); });
+}
+
+}  // namespace taichi::python

@@ -1,0 +1,72 @@
+#include "taichi/runtime/cpu/thread_pool.h"
+
+#include <sched.h>
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <chrono>
+
+namespace taichi::runtime::cpu {
+namespace {
+
+using std::chrono::steady_clock;
+
+// Long enough to bridge the Python between two launches. Waking a sleeper takes about 50 us.
+constexpr auto kSpinTime = std::chrono::microseconds(300);
+
+template <class Done>
+bool spin_until(const Done& done) {
+  constexpr int kSpinsPerLook = 64;
+  for (const auto start = steady_clock::now(); steady_clock::now() - start < kSpinTime;) {
+    for (int spin = 0; spin < kSpinsPerLook; ++spin) {
+      if (done()) return true;
+      _mm_pause();
+    }
+    std::this_thread::yield();  // The thread that we wait for may need this processor.
+  }
+  return false;
+}
+
+}  // namespace
+
+int available_threads() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+ThreadPool::~ThreadPool() {
+  closing_ = true;
+  ++round_;
+  round_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::run(int threads, const Job& job) {
+  while (std::ssize(workers_) + 1 < threads) {
+    workers_.emplace_back(&ThreadPool::serve, this, static_cast<int>(workers_.size()) + 1);
+  }
+  threads_ = threads;
+  job_ = &job;
+  ++round_;
+  round_.notify_all();
+  job(0);
+  job_ = nullptr;
+  if (spin_until([&] { return busy_ == 0; })) return;
+  for (int busy = busy_; busy != 0; busy = busy_) busy_.wait(busy);
+}
+
+void ThreadPool::serve(int thread) {
+  for (uint32_t seen = 0;;) {
+    if (!spin_until([&] { return round_ != seen; })) round_.wait(seen);
+    seen = round_;
+    if (closing_) return;
+    if (thread >= threads_) continue;
+    // Counting ourselves in first means that the caller cannot leave while we hold its job.
+    ++busy_;
+    if (const Job* job = job_; job != nullptr && thread < threads_) (*job)(thread);
+    if (--busy_ == 0) busy_.notify_one();
+  }
+}
+
+}  // namespace taichi::runtime::cpu
