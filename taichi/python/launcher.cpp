@@ -58,6 +58,13 @@ py::object steal(PyObject* object) {
   return py::reinterpret_steal<py::object>(object);
 }
 
+// Python hands us the errors that are about the user's code, so that no frame of ours shows in them.
+py::object unless_error(py::object result) {
+  if (!PyExceptionInstance_Check(result.ptr())) return result;
+  PyErr_SetObject(PyExceptionInstance_Class(result.ptr()), result.ptr());
+  throw py::error_already_set();
+}
+
 class Call {
  public:
   Call(py::handle self, py::handle args, py::handle kwargs)
@@ -74,7 +81,7 @@ class Call {
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
     // A field that the code was compiled against is gone: trace again, to see what its name means now.
     while (!found || !pin_fields(found.cast<const Specialization&>())) {
-      found = self_.attr("_specialize")(key, arguments_);
+      found = unless_error(self_.attr("_specialize")(key, arguments_));
     }
     const auto& specialization = found.cast<const Specialization&>();
     pack_arguments(specialization);
@@ -183,7 +190,7 @@ class Call {
     };
     for (const runtime::Report& print : context.prints()) add(print);
     if (const auto& fault = context.first_fault()) add(*fault);
-    specialization.report(reports);
+    unless_error(specialization.report(reports));
   }
 
   py::object unpack_results(const Specialization& specialization) const {

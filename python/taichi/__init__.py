@@ -1,0 +1,107 @@
+"""An independent implementation of the Taichi language, at API level 1.7.4."""
+
+from typing import Any
+
+from taichi import lang, math, profiler, types
+from taichi.lang.compound_types import dataclass
+from taichi.lang.config import Arch as _Arch
+from taichi.lang.config import Extension as extension  # noqa: N813
+from taichi.lang.dtype import *  # noqa: F403
+from taichi.lang.exception import (
+    TaichiAssertionError,
+    TaichiCompilationError,
+    TaichiIndexError,
+    TaichiNameError,
+    TaichiRuntimeError,
+    TaichiRuntimeTypeError,
+    TaichiSyntaxError,
+    TaichiTypeError,
+)
+from taichi.lang.field import Field, Layout, MatrixField, ScalarField, field
+from taichi.lang.func import data_oriented, func, pyfunc, real_func
+from taichi.lang.intrinsics import (
+    assume_in_range,
+    atomic_add,
+    atomic_and,
+    atomic_max,
+    atomic_min,
+    atomic_mul,
+    atomic_or,
+    atomic_sub,
+    atomic_xor,
+    block_local,
+    cache_read_only,
+    get_addr,
+    rescale_index,
+    static,
+    static_assert,
+    static_print,
+)
+from taichi.lang.iteration import grouped, loop_config, ndrange
+from taichi.lang.kernel import kernel
+from taichi.lang.matrix import Matrix, Vector
+from taichi.lang.ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray, ndarray
+from taichi.lang.ops import (
+    abs,
+    acos,
+    asin,
+    atan2,
+    bit_cast,
+    bit_shr,
+    cast,
+    ceil,
+    cos,
+    exp,
+    floor,
+    frexp,
+    log,
+    max,
+    min,
+    one,
+    pow,
+    randn,
+    random,
+    raw_div,
+    raw_mod,
+    round,
+    rsqrt,
+    select,
+    sin,
+    sqrt,
+    tan,
+    tanh,
+    zero,
+)
+from taichi.lang.runtime import (
+    CRITICAL,
+    DEBUG,
+    ERROR,
+    INFO,
+    TRACE,
+    WARN,
+    init,
+    is_logging_effective,
+    reset,
+    set_logging_level,
+    sync,
+)
+from taichi.lang.runtime import VERSION as __version__  # noqa: N811
+from taichi.lang.runtime import runtime as _runtime
+from taichi.lang.snode import FieldsBuilder, SNode, axes, root
+from taichi.lang.struct import Struct
+from taichi.lang.struct_field import StructField
+from taichi.types import ref, template
+
+x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch
+cpu = x86_64 = x64
+gpu = [cuda, vulkan, metal, opengl, dx11, dx12, gles, amdgpu]
+
+i, j, k, l = (axes(_number) for _number in range(4))  # noqa: E741
+ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
+ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
+
+
+def __getattr__(name: str) -> Any:
+    if name == "cfg":
+        return _runtime.config
+    raise AttributeError(f"module 'taichi' has no attribute '{name}'")

@@ -1,0 +1,223 @@
+"""What dense fields and ndarrays have in common: elements that Python can read and write."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from taichi import _core
+from taichi.lang.dtype import DataType
+from taichi.lang.exception import (
+    TaichiRuntimeError,
+    TaichiRuntimeIndexError,
+    TaichiRuntimeTypeError,
+)
+from taichi.lang.layout import MAX_AXES, MAX_EXTENT, Layout
+from taichi.lang.runtime import cook_dtype, runtime
+from taichi.lang.tensor import Shape, Tensor
+from taichi.lang.trace import require_python_scope
+
+
+def as_shape(shape: Any) -> Shape:
+    extents = (
+        tuple(shape) if isinstance(shape, list | tuple | Tensor) or np.ndim(shape) else (shape,)
+    )
+    if not all(isinstance(n, int | np.integer) and 0 < n <= MAX_EXTENT for n in extents):
+        raise TaichiRuntimeError(
+            f"{shape!r} is not a shape: each length must be an integer from 1 to {MAX_EXTENT}."
+        )
+    if len(extents) > MAX_AXES:
+        raise TaichiRuntimeError(
+            f"The shape {shape} has {len(extents)} axes, and the most is {MAX_AXES}."
+        )
+    return tuple(map(int, extents))
+
+
+def _numbers(given: Any) -> np.ndarray:
+    """Integers too wide for their target wrap around, as they do in a kernel."""
+    array = np.asarray(given)
+    if array.dtype.kind not in "biuf":
+        raise TaichiRuntimeTypeError(f"Numbers are needed here, not {given!r:.80}.")
+    return array
+
+
+class Container(_core.Cells):
+    """`x[i]` with plain integers is served by the base class, which calls us for all else."""
+
+    _kind = "field"
+
+    def __init__(self, dtype: Any, element_shape: Shape, name: str = "") -> None:
+        require_python_scope(f"Making a {self._kind}")
+        super().__init__()
+        _ = runtime.program  # Raises unless Taichi is running.
+        self.dtype: DataType = cook_dtype(dtype)
+        self._element_shape = element_shape
+        self._name = name
+        self._first: tuple[int, ...] = ()  # The lowest index of each axis, unless all are zero.
+        self._laid_out: Layout | None = None
+        self._gone = ""  # Why it cannot be used any more.
+        runtime.dependents.add(self)
+
+    @property
+    def shape(self) -> Shape:
+        raise NotImplementedError
+
+    def _lay_out(self) -> Layout:
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        return (
+            f"the {self._kind} `{self._name}`"
+            if self._name
+            else f"{'a' if self._kind == 'field' else 'an'} {self._kind}"
+        )
+
+    @property
+    def _layout(self) -> Layout:
+        if self._laid_out is None:
+            with runtime.lock:
+                if self._gone:
+                    raise TaichiRuntimeError(
+                        f"This {self._kind} cannot be used any more: {self._gone}."
+                    )
+                self._adopt(self._laid_out or self._lay_out())
+        assert self._laid_out is not None
+        return self._laid_out
+
+    def _adopt(self, layout: Layout) -> None:
+        self._laid_out = layout
+        if layout.is_strided:
+            first = self._first + (0,) * (len(layout.axes) - len(self._first))
+            axes = [(lowest, *digits[0]) for lowest, digits in zip(first, layout.axes, strict=True)]
+            is_ndarray = self._kind == "ndarray"
+            self._bind(
+                layout.allocation,
+                layout.byte_offset,
+                self.dtype.code,
+                axes,
+                len(self._element_shape),
+                is_ndarray,
+            )
+
+    def _discard(self, why: str) -> None:
+        if self._laid_out is not None:
+            self._laid_out.allocation.retire()
+        self._laid_out, self._gone = None, why
+        self._unbind()
+
+    def _reset(self) -> None:
+        self._discard("it was made before the latest `ti.init` or `ti.reset`")
+
+    def _cell(self, key: Any) -> list[int]:
+        """The indices of a key, counted from zero."""
+        require_python_scope(f"Python's indexing of {self._describe()}")
+        key = (
+            () if key is None else tuple(key) if isinstance(key, tuple | list | Tensor) else (key,)
+        )
+        shape = self.shape
+        if any(isinstance(index, slice) for index in key):
+            raise TaichiRuntimeTypeError(
+                f"A {self._kind} cannot be sliced. Slice its `to_numpy()` instead."
+            )
+        if len(key) != len(shape):
+            raise TaichiRuntimeIndexError(
+                f"A {self._kind} of shape {shape} needs {len(shape)} indices, not {len(key)}."
+            )
+        first = self._first or (0,) * len(shape)
+        cell = [operator.index(index) - lowest for index, lowest in zip(key, first, strict=True)]
+        if not all(0 <= index < extent for index, extent in zip(cell, shape, strict=True)):
+            offset = f" and offset {first}" if self._first else ""
+            raise TaichiRuntimeIndexError(
+                f"The index {list(key)} is outside a {self._kind} of shape {shape}{offset}."
+            )
+        return cell
+
+    def _read(self, key: Any) -> Any:
+        element = self._layout.element(self._cell(key))
+        return Tensor.wrap(element) if self._element_shape else element.item()
+
+    def _as_element(self, given: Any) -> np.ndarray:
+        array = _numbers(given)
+        if array.ndim and array.shape != self._element_shape:
+            if array.squeeze().shape != np.empty(
+                self._element_shape
+            ).squeeze().shape and array.shape != (math.prod(self._element_shape),):
+                raise TaichiRuntimeTypeError(
+                    f"An element of shape {self._element_shape} cannot take a value of shape {array.shape}."
+                )
+            return array.reshape(self._element_shape)
+        return array
+
+    def _write(self, key: Any, element: Any) -> None:
+        self._layout.element(self._cell(key))[...] = self._as_element(element)
+
+    def _read_all(self) -> np.ndarray:
+        """The elements, as a view if the layout allows."""
+        return self._layout.view.reshape(self._layout.shape)
+
+    def _write_all(self, array: np.ndarray) -> None:
+        """`array` holds all elements, or one for all."""
+        view = self._layout.view
+        with np.errstate(invalid="ignore", over="ignore"):
+            view[...] = (
+                array.reshape(view.shape) if array.ndim > len(self._element_shape) else array
+            )
+
+    def fill(self, val: Any) -> None:
+        """Sets every element to a number, or to a vector or matrix of the elements' shape."""
+        require_python_scope("Python's `fill`")
+        self._write_all(self._as_element(val))
+
+    def to_numpy(self, dtype: Any = None) -> np.ndarray:
+        """A copy. The axes of a vector or matrix element come last."""
+        require_python_scope("`to_numpy`")
+        return np.array(
+            self._read_all(), dtype.numpy if isinstance(dtype, DataType) else dtype, order="C"
+        )
+
+    def from_numpy(self, arr: Any) -> None:
+        require_python_scope("`from_numpy`")
+        array, cells = _numbers(arr), len(self.shape)
+        wanted = self.shape + self._element_shape
+
+        def without_ones(shape: Shape) -> Shape:
+            return tuple(extent for extent in shape if extent != 1)
+
+        fits = array.shape[:cells] == self.shape and without_ones(
+            array.shape[cells:]
+        ) == without_ones(self._element_shape)
+        if not fits:
+            raise ValueError(
+                f"This {self._kind} takes an array of shape {wanted}, not {array.shape}."
+            )
+        self._write_all(array.reshape(wanted))
+
+    def copy_from(self, other: Any) -> None:
+        if not isinstance(other, Container):
+            raise TypeError(f"`copy_from` takes a {self._kind}, not a {type(other).__name__}.")
+        self.from_numpy(other._read_all())
+
+    def to_torch(self, device: Any = None) -> Any:
+        import torch  # noqa: PLC0415 (optional, and slow to import)
+
+        return torch.from_numpy(self.to_numpy()).to(device)
+
+    def from_torch(self, arr: Any) -> None:
+        self.from_numpy(arr.detach().cpu().numpy())
+
+    def to_paddle(self, place: Any = None) -> Any:
+        import paddle  # noqa: PLC0415
+
+        return paddle.to_tensor(self.to_numpy(), place=place)
+
+    def from_paddle(self, arr: Any) -> None:
+        self.from_numpy(arr.numpy())
+
+    def __iter__(self) -> Any:
+        raise NotImplementedError(
+            f"Only a kernel can loop over a {self._kind}. In Python, use `to_numpy()`."
+        )
+
+    def __str__(self) -> str:
+        return str(self.to_numpy())

@@ -1,0 +1,45 @@
+"""The errors that users see."""
+
+
+class TaichiCompilationError(Exception):
+    """A kernel cannot be compiled."""
+
+
+class TaichiSyntaxError(TaichiCompilationError, SyntaxError):
+    """A kernel uses a form that the language does not have, or has it in the wrong place."""
+
+
+class TaichiNameError(TaichiCompilationError, NameError):
+    """A kernel uses a name that is not defined."""
+
+
+class TaichiIndexError(TaichiCompilationError, IndexError):
+    """A kernel gives an index that can never be right."""
+
+
+class TaichiTypeError(TaichiCompilationError, TypeError):
+    """A kernel applies an operation to the wrong kind of value."""
+
+
+class TaichiRuntimeError(RuntimeError):
+    """A call cannot be carried out."""
+
+
+class TaichiAssertionError(TaichiRuntimeError, AssertionError):
+    """A running kernel failed an assertion, went out of bounds or divided by zero."""
+
+
+class TaichiRuntimeTypeError(TaichiRuntimeError, TypeError):
+    """An argument or a result does not fit its annotation."""
+
+
+class TaichiRuntimeIndexError(TaichiAssertionError, IndexError):
+    """Python code indexed a field or an ndarray out of bounds."""
+
+
+class TaichiArrayTypeError(TaichiRuntimeTypeError, ValueError):
+    """An array does not fit its annotation."""
+
+
+def missing_feature(feature: str) -> TaichiRuntimeError:
+    return TaichiRuntimeError(f"This implementation of Taichi does not have {feature} yet.")

@@ -1,0 +1,399 @@
+"""Fields of scalars, vectors and matrices."""
+
+import enum
+import functools
+import math
+import weakref
+from typing import Any
+
+import numpy as np
+
+from taichi.lang import layout as layouts
+from taichi.lang.compound_types import CompoundType, element_type
+from taichi.lang.container import Container, as_shape
+from taichi.lang.exception import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError
+from taichi.lang.matrix import Matrix
+from taichi.lang.place import Indexed, Place, as_index
+from taichi.lang.snode import SNode, root
+from taichi.lang.tensor import Shape, Tensor
+from taichi.lang.trace import current
+
+Layout = enum.Enum("Layout", "AOS SOA")
+
+# Up to here, the components of an element lie side by side, and a random access takes one cache line.
+# Beyond it each gets a plane, which vector instructions read without shuffling.
+_MAX_INTERLEAVED = 4
+_MIN_PLANE_CELLS = 64
+
+unplaced: "weakref.WeakSet[DenseField]" = weakref.WeakSet()
+
+
+class Field(Container):
+    """A global array, which kernels use by name or take as a template."""
+
+    grad: Any
+    dual: Any
+
+    @property
+    def snode(self) -> SNode:
+        raise NotImplementedError
+
+    def parent(self, n: int = 1) -> SNode | None:
+        return self.snode.parent(n)
+
+    def _element(self, indices: list[Any]) -> Any:
+        """The place of an element in the kernel that is being traced."""
+        raise NotImplementedError
+
+    def _loop_order(self) -> list[int]:
+        """The axes, from the outermost in memory to the innermost."""
+        raise NotImplementedError
+
+
+def _as_offset(offset: Any, shape: Shape) -> tuple[int, ...]:
+    first = () if offset is None else tuple(int(n) for n in np.atleast_1d(offset))
+    if first and len(first) != len(shape):
+        raise TaichiSyntaxError(f"The offset {first} and the shape {shape} differ in length.")
+    if not all(
+        -(2**31) <= lowest < 2**31 - extent for lowest, extent in zip(first, shape, strict=False)
+    ):
+        raise TaichiRuntimeError(f"With the offset {first}, indices would not fit 32 bits.")
+    return first
+
+
+def _as_order(order: str | None, shape: Shape) -> list[int]:
+    natural = list(range(len(shape)))
+    numbers = natural if order is None else [ord(letter) - ord("i") for letter in order]
+    if sorted(numbers) != natural:
+        raise TaichiSyntaxError(
+            f"order={order!r} must name each of the {len(shape)} axes once, as 'i', 'j', 'k' and so on."
+        )
+    return numbers
+
+
+class DenseField(Field):
+    """It gets its cells from a `shape`, or later, by being placed in an SNode."""
+
+    def __init__(
+        self,
+        element_shape: Shape,
+        dtype: Any,
+        shape: Any = None,
+        order: str | None = None,
+        name: str = "",
+        offset: Any = None,
+        needs_grad: bool = False,
+        needs_dual: bool = False,
+        layout: Layout | None = None,
+    ) -> None:
+        super().__init__(dtype, element_shape, name)
+        self._shape: Shape | None = None
+        self._leaf: SNode | None = None
+        self._order: list[int] = []
+        self._named_layout = layout
+        if shape is not None:
+            self._give_shape(as_shape(shape), order, offset)
+        elif offset is not None or order is not None:
+            raise TaichiSyntaxError("`offset` and `order` need a `shape`.")
+        if (needs_grad or needs_dual) and not self.dtype.is_real:
+            raise TaichiRuntimeError(
+                f"Only floats have gradients, and this field holds {self.dtype}."
+            )
+        if shape is None:
+            unplaced.add(self)
+        for role in ["grad"] * bool(needs_grad) + ["dual"] * bool(needs_dual):
+            self._place_twin(role)
+
+    def _give_shape(self, shape: Shape, order: str | None, offset: Any) -> None:
+        self._order, self._first = _as_order(order, shape), _as_offset(offset, shape)
+        self._shape = shape
+        root._shaped.add(self)
+
+    def _twin(self, role: str) -> Any:
+        if not self.dtype.is_real:
+            return None
+        twin = field(
+            element_type(self.dtype, self._element_shape),
+            name=self._name and f"{self._name}.{role}",
+        )
+        twin._is_twin = True
+        unplaced.discard(twin)
+        return twin
+
+    _is_twin = False
+    grad = functools.cached_property(lambda self: self._twin("grad"))
+    dual = functools.cached_property(lambda self: self._twin("dual"))
+
+    def _place_twin(self, role: str) -> None:
+        if self._shape is None or self._is_twin or self._gone:
+            return
+        twin = getattr(self, role)
+        if twin is not None and twin._shape is None:
+            twin._shape, twin._first, twin._named_layout = (
+                self._shape,
+                self._first,
+                self._named_layout,
+            )
+            twin._order = self._order or list(range(len(self._shape)))
+
+    def _place_in(self, node: SNode, offset: Any) -> None:
+        if self._shape is not None:
+            raise TaichiRuntimeError(
+                "This field has been placed already, or was made with a `shape`."
+            )
+        first, leaf = _as_offset(offset, node.shape), SNode(node, {}, self)
+        node._add(leaf)
+        self._shape, self._first, self._leaf = node.shape, first, leaf
+        unplaced.discard(self)
+
+    def _discard(self, why: str) -> None:
+        super()._discard(why)
+        unplaced.discard(self)
+        if self._leaf is not None:
+            self._leaf._layout = None
+
+    @property
+    def shape(self) -> Shape:
+        if self._shape is None:
+            raise TaichiRuntimeError(
+                f"{self._describe().capitalize()} has no cells yet. Give it a `shape`, or place it in an SNode."
+            )
+        return self._shape
+
+    @property
+    def snode(self) -> SNode:
+        if self._leaf is not None:
+            return self._leaf
+        # The tree that its shape stands for. It is not kept, as the cycle would delay freeing.
+        grid = SNode(root, dict(enumerate(self.shape)))
+        grid._children.append(leaf := SNode(grid, {}, self))
+        grid._is_laid_out = True
+        return leaf
+
+    def _lay_out(self) -> layouts.Layout:
+        if self._leaf is not None:
+            return self._leaf._leaf_layout()
+        is_wide = (
+            math.prod(self._element_shape) > _MAX_INTERLEAVED
+            and math.prod(self.shape) >= _MIN_PLANE_CELLS
+        )
+        chosen = self._named_layout is None and is_wide
+        planes = chosen or self._named_layout is Layout.SOA
+        return layouts.Layout.fresh(
+            self.dtype, self.shape, self._element_shape, self._order, planes, padded=chosen
+        )
+
+    def _loop_order(self) -> list[int]:
+        strides = [digits[-1][1] for digits in self._layout.axes[: len(self.shape)]]
+        return sorted(range(len(strides)), key=lambda axis: (self.shape[axis] > 1, -strides[axis]))
+
+    def _buffer(self) -> int:
+        trace = current()
+        if self not in trace.buffers:
+            layout, slot = self._layout, trace.add_slots()
+            trace.addresses.append((slot, layout.allocation, layout.byte_offset))
+            sizes = [
+                [((extent, -1), (stride, -1)) for extent, stride in digits]
+                for digits in layout.axes
+            ]
+            trace.buffers[self] = trace.builder.add_buffer(
+                False, self.dtype.code, sizes, slot, -1, False
+            )
+        return trace.buffers[self]
+
+    def _element(self, indices: list[Any]) -> Any:
+        if len(indices) != len(self.shape):
+            raise TaichiIndexError(
+                f"A field of shape {self.shape} needs {len(self.shape)} indices, not {len(indices)}."
+            )
+        cell = [as_index(index) for index in indices]
+        if self._first:
+            cell = [
+                as_index(index - lowest) for index, lowest in zip(cell, self._first, strict=True)
+            ]  # type: ignore[operator]
+        subject = Indexed(self._describe(), self.shape + self._element_shape, self._first, ())
+        return Place(
+            current(), self._buffer(), self.dtype, self._element_shape, tuple(cell), subject
+        )
+
+    def __repr__(self) -> str:
+        return f"<ti.field of {element_type(self.dtype, self._element_shape)}, shape {self._shape}>"
+
+
+class ScalarField(DenseField):
+    def __init__(self, dtype: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__((), dtype, *args, **kwargs)
+
+
+class Component(ScalarField):
+    """One entry of each element of a MatrixField: a view of it, unless it is placed by itself."""
+
+    def __init__(self, whole: "MatrixField", key: Shape) -> None:
+        super().__init__(whole.dtype, name=whole._name)
+        unplaced.discard(self)
+        self._whole, self._key = whole, key
+
+    @property
+    def _is_view(self) -> bool:
+        return self._leaf is None
+
+    def _place_in(self, node: SNode, offset: Any) -> None:
+        if self._whole._shape is not None and not self._whole._parts:
+            raise TaichiRuntimeError("The whole of this field has been placed already.")
+        super()._place_in(node, offset)
+        self._whole._take_part(self)
+
+    @property
+    def shape(self) -> Shape:
+        return self._whole.shape if self._is_view else super().shape
+
+    @property
+    def snode(self) -> SNode:
+        return self._leaf or self._whole.snode
+
+    def _lay_out(self) -> layouts.Layout:
+        if not self._is_view:
+            return super()._lay_out()
+        self._first = self._whole._first
+        return self._whole._layout.component(self._key)
+
+    def _twin(self, role: str) -> Any:
+        twin = getattr(self._whole, role)
+        return twin and twin.get_scalar_field(*self._key)
+
+    def _place_twin(self, role: str) -> None:
+        self._whole._place_twin(role)
+
+    def _element(self, indices: list[Any]) -> Any:
+        return (
+            self._whole._element(indices).component(self._key)
+            if self._is_view
+            else super()._element(indices)
+        )
+
+
+class _ScatteredElement(Matrix):
+    """An element whose entries lie in fields of their own."""
+
+    __slots__ = ("_home",)
+    _home: tuple["MatrixField", Any]
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        super().__setitem__(key, item)
+        self._home[0][self._home[1]] = self
+
+
+class MatrixField(DenseField):
+    """A field of vectors or matrices. Its components may also be placed one by one."""
+
+    def __init__(self, element_shape: Shape, dtype: Any, *args: Any, **kwargs: Any) -> None:
+        self._parts: dict[Shape, Component] = {}  # Those that have been placed by themselves.
+        self._views: weakref.WeakValueDictionary[Shape, Component] = weakref.WeakValueDictionary()
+        super().__init__(as_shape(element_shape), dtype, *args, **kwargs)
+        self.n, self.m, self.ndim = (
+            self._element_shape[0],
+            (*self._element_shape, 1)[1],
+            len(element_shape),
+        )
+
+    def get_scalar_field(self, *indices: int) -> Component:
+        """The field of one component."""
+        key = (*indices, 0)[: self.ndim]
+        if len(indices) > 2 or not all(
+            0 <= k < n for k, n in zip((*indices, 0), (self.n, self.m), strict=False)
+        ):
+            raise TaichiIndexError(
+                f"An element of shape {self._element_shape} has no component {indices}."
+            )
+        component = self._views.get(key)
+        if component is None:
+            component = self._views[key] = Component(self, key)
+        return component
+
+    def _take_part(self, part: Component) -> None:
+        self._parts[part._key] = part
+        self._shape, self._first = part.shape, part._first
+        if (
+            len(self._parts) == self.n * self.m
+            and len({other.shape for other in self._parts.values()}) == 1
+        ):
+            unplaced.discard(self)
+
+    def _all_parts(self) -> list[Component]:
+        if self in unplaced:
+            raise TaichiRuntimeError(
+                "The components of this field must all be placed, with one shape."
+            )
+        return [self._parts[key] for key in np.ndindex(self._element_shape)]
+
+    def _discard(self, why: str) -> None:
+        super()._discard(why)
+        for view in self._views.values():
+            view._discard(why)
+
+    @property
+    def snode(self) -> SNode:
+        return self._all_parts()[0].snode if self._parts else super().snode
+
+    def _loop_order(self) -> list[int]:
+        return self._all_parts()[0]._loop_order() if self._parts else super()._loop_order()
+
+    def _element(self, indices: list[Any]) -> Any:
+        if not self._parts:
+            return super()._element(indices)
+        return Tensor.of(
+            [part._element(indices) for part in self._all_parts()], self._element_shape
+        )
+
+    def _read(self, key: Any) -> Any:
+        if not self._parts:
+            return super()._read(key)
+        element = _ScatteredElement(
+            np.reshape([part[key] for part in self._all_parts()], self._element_shape)
+        )
+        element._home = (self, key)
+        return element
+
+    def _write(self, key: Any, element: Any) -> None:
+        if not self._parts:
+            return super()._write(key, element)
+        entries = np.broadcast_to(self._as_element(element), self._element_shape)
+        for part in self._all_parts():
+            part[key] = entries[part._key]
+        return None
+
+    def _read_all(self) -> np.ndarray:
+        if not self._parts:
+            return super()._read_all()
+        return np.stack([part._read_all() for part in self._all_parts()], -1).reshape(
+            self.shape + self._element_shape
+        )
+
+    def _write_all(self, array: np.ndarray) -> None:
+        if not self._parts:
+            return super()._write_all(array)
+        for part in self._all_parts():
+            part._write_all(array[(..., *part._key)] if array.ndim else array)
+        return None
+
+    def to_numpy(self, keep_dims: bool = False, dtype: Any = None) -> np.ndarray:  # type: ignore[override]
+        """A copy. The elements of a field of columns come as vectors, unless `keep_dims`."""
+        element = (self.n,) if self.m == 1 and not keep_dims else (self.n, self.m)
+        return super().to_numpy(dtype).reshape(self.shape + element)
+
+    def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
+        copy = super().to_torch(device)
+        return copy.reshape(*self.shape, self.n, self.m) if keep_dims else copy
+
+
+def field(dtype: Any, *args: Any, **kwargs: Any) -> Any:
+    """A field of zeros: `ti.field(dtype, shape, order, name, offset, needs_grad, needs_dual)`.
+
+    Without a `shape`, it must be placed in an SNode. `order` names the axes from the outermost in
+    memory to the innermost, and `offset` gives the lowest index of each.
+    """
+    return (
+        dtype.field(*args, **kwargs)
+        if isinstance(dtype, CompoundType)
+        else ScalarField(dtype, *args, **kwargs)
+    )

@@ -1,0 +1,78 @@
+"""Turns what went wrong, while tracing or while running, into errors on the user's line."""
+
+import sys
+
+import numpy as np
+
+from taichi import _core
+from taichi.lang import exception
+from taichi.lang.exception import TaichiAssertionError, TaichiCompilationError
+from taichi.lang.place import Indexed
+from taichi.lang.source import Location
+from taichi.lang.text import render
+from taichi.lang.trace import Fault, Site
+
+_COUNTERPARTS: dict[type[Exception], type[Exception]] = {
+    TypeError: exception.TaichiTypeError,
+    NameError: exception.TaichiNameError,
+    IndexError: exception.TaichiIndexError,
+}
+
+
+def at(location: Location, error: Exception) -> Exception:
+    """The error that users see for one that was raised while tracing."""
+    kind, cause = type(error), str(error)
+    if isinstance(error, _core.Refusal):
+        kind, cause = TaichiCompilationError, f"This kernel cannot be compiled: {cause}."
+    elif isinstance(error, RecursionError):
+        kind, cause = (
+            TaichiCompilationError,
+            "Expressions, blocks and calls are nested too deeply here.",
+        )
+    elif kind.__module__ != exception.__name__:
+        fitting = (ours for python, ours in _COUNTERPARTS.items() if isinstance(error, python))
+        kind, cause = next(fitting, TaichiCompilationError), f"{kind.__name__}: {cause}"
+    return kind(f"\n{location}\n{cause}")
+
+
+def _stray(fault: Fault, subject: Indexed, words: bytes) -> str:
+    index = [
+        int(np.frombuffer(words, dtype.numpy, 1, 8 * k)[0])
+        for k, dtype in enumerate(subject.index_types)
+    ]
+    for axis, lowest in enumerate(subject.first):
+        index[axis] += lowest
+    shape = "" if None in subject.shape else f", whose shape is {subject.shape}"
+    offset = f" and offset {subject.first}" if subject.first else ""
+    outside = f"The index {index} is outside {subject.name}{shape}{offset}."
+    if fault == Fault.stray_read:
+        return outside
+    return f'{outside} Nothing was written there. To drop such writes without an error, use `ti.init(stray_writes="drop")`.'
+
+
+def _explain(fault: Fault, site: Site, words: bytes) -> str:
+    match fault:
+        case Fault.assertion:
+            return f"An assertion failed: {render(site.subject, words)}"
+        case Fault.division:
+            return "An integer was divided by zero."
+        case Fault.negative_power:
+            return "An integer was raised to a negative power. Make the base a float."
+        case _:
+            return _stray(fault, site.subject, words)
+
+
+def deliver(sites: list[Site], reports: list[tuple[int, int, bytes]]) -> Exception | None:
+    """Writes out the prints of a launch, and gives the error for its fault, if it had one."""
+    printed = "".join(
+        render(sites[site].subject, words) for fault, site, words in reports if not fault
+    )
+    if printed and sys.stdout is not None:
+        sys.stdout.write(printed)
+        sys.stdout.flush()
+    fault, site, words = reports[-1]
+    if not fault:
+        return None
+    return TaichiAssertionError(
+        f"\n{sites[site].location}\n{_explain(Fault(fault), sites[site], words)}"
+    )

@@ -1,0 +1,131 @@
+"""Struct values."""
+
+from collections.abc import Callable, ItemsView
+from types import MethodType
+from typing import Any
+
+from taichi.lang.exception import TaichiSyntaxError
+from taichi.lang.matrix import Matrix
+from taichi.lang.trace import is_tracing
+
+
+class Struct:
+    """Named members, each a number, a vector, a matrix or a struct: `ti.Struct(a=1, b=[2, 3])`."""
+
+    __slots__ = ("__weakref__", "_is_traced", "_members", "_type")
+    _is_traced: bool  # Its members are a kernel's values or places.
+    _members: dict[str, Any]
+    _type: Any  # The StructType that made it, if any.
+
+    def __init__(self, *args: Any, **members: Any) -> None:
+        if args:
+            if members or len(args) > 1 or not isinstance(args[0], dict):
+                raise TaichiSyntaxError("`ti.Struct` takes one dict, or keyword arguments.")
+            members = args[0]
+        self._fill({name: _as_member(item) for name, item in members.items()}, None, is_tracing())
+
+    def _fill(self, members: dict[str, Any], struct_type: Any, is_traced: bool) -> None:
+        self._members, self._type, self._is_traced = members, struct_type, is_traced
+
+    @classmethod
+    def _of(cls, members: dict[str, Any], struct_type: Any, is_traced: bool) -> "Struct":
+        made = cls.__new__(cls)
+        made._fill(members, struct_type, is_traced)
+        return made
+
+    def _map(self, convert: Callable[[Any], Any]) -> "Struct":
+        """A kernel's struct with each member converted."""
+        return Struct._of({name: convert(self[name]) for name in self._members}, self._type, True)
+
+    def _typed(self) -> "Struct":
+        """Gives Python's numbers the types that the members were declared with."""
+        return self if self._is_traced or self._type is None else self._type.cast(self)
+
+    def _describe(self) -> str:
+        return f"a struct with the members {list(self._members)}"
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        return {name: self[name] for name in self._members}
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._members)
+
+    @property
+    def items(self) -> ItemsView[str, Any]:
+        return self.entries.items()
+
+    @property
+    def methods(self) -> dict[str, Any]:
+        return {} if self._type is None else dict(self._type.methods)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._members[name]
+
+    def __setitem__(self, name: str, item: Any) -> None:
+        old = self._members[name]
+        if isinstance(old, Struct):
+            old._assign(item)
+        elif isinstance(old, Matrix):
+            old.fill(item)
+        else:
+            self._members[name] = item
+
+    def _assign(self, other: Any) -> None:
+        for name in self._members:
+            self[name] = other[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Struct.__slots__:  # It is being copied or unpickled, and is still empty.
+            raise AttributeError(name)
+        if name in self._members:
+            return self[name]
+        if name in self.methods:
+            method = self.methods[name]
+            return (
+                method.__get__(self, type(self))
+                if hasattr(method, "__get__")
+                else MethodType(method, self)
+            )
+        raise AttributeError(f"This struct has no member `{name}`; it has {list(self._members)}.")
+
+    def __setattr__(self, name: str, item: Any) -> None:
+        if name in Struct.__slots__:
+            object.__setattr__(self, name, item)
+        else:
+            getattr(self, name)
+            self[name] = item
+
+    def to_dict(self) -> dict[str, Any]:
+        def plain(item: Any) -> Any:
+            if isinstance(item, Struct):
+                return item.to_dict()
+            return item.to_list() if isinstance(item, Matrix) else item
+
+        return {name: plain(self[name]) for name in self._members}
+
+    def __repr__(self) -> str:
+        return str(self.to_dict())
+
+    @classmethod
+    def field(
+        cls,
+        members: dict[str, Any],
+        methods: dict[str, Any] | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """A field of structs. The other arguments are those of `ti.field`."""
+        from taichi.lang.compound_types import StructType  # noqa: PLC0415 (types make structs)
+
+        return StructType(members, methods).field(*args, **kwargs)
+
+
+def _as_member(item: Any) -> Any:
+    if isinstance(item, dict):
+        return Struct(item)
+    return Matrix(item) if isinstance(item, list | tuple | Matrix) else item

@@ -1,0 +1,239 @@
+"""Calls: of Python's built-in functions, of `ti.func`s, which are inlined, and of the kernel itself."""
+
+import ast
+from collections.abc import Callable
+from types import BuiltinMethodType, MethodType
+from typing import Any
+
+from taichi import _core
+from taichi.lang import intrinsics, ops, place, text, value
+from taichi.lang.annotations import NdarrayType, RefType, Template
+from taichi.lang.array_parameter import ArrayParameter
+from taichi.lang.compound_types import MatrixType, StructType, scalar_types, take_apart
+from taichi.lang.exception import (
+    TaichiCompilationError,
+    TaichiRuntimeTypeError,
+    TaichiSyntaxError,
+    missing_feature,
+)
+from taichi.lang.func import Func
+from taichi.lang.function import EMPTY, Definition, result_type
+from taichi.lang.intrinsics import is_run_time
+from taichi.lang.iteration import Range
+from taichi.lang.matrix import Matrix
+from taichi.lang.tensor import Tensor
+from taichi.lang.trace import KINDS
+from taichi.lang.tracer.loops import Loops
+from taichi.lang.tracer.scopes import Frame
+from taichi.lang.value import Value, describe
+
+MAX_CALL_DEPTH = 50
+
+
+def _range(*args: Any) -> Any:
+    if not 1 <= len(args) <= 3:
+        raise TaichiSyntaxError(f"`range` takes one to three arguments, not {len(args)}.")
+    for bound in args:
+        if not isinstance(bound, value.SCALAR):
+            raise TypeError(f"a bound of `range` must be a number, but this is {describe(bound)}")
+    if all(not isinstance(bound, Value) or bound.known is not None for bound in args):
+        return range(*(int(bound.known if isinstance(bound, Value) else bound) for bound in args))
+    return Range(0, args[0], 1) if len(args) == 1 else Range(args[0], args[1], (*args, 1)[2])
+
+
+def _conversion(builtin: type) -> Callable[..., Any]:
+    return lambda x, *rest: (
+        ops.cast(x, builtin) if isinstance(x, Value | Tensor) else builtin(x, *rest)
+    )
+
+
+def _over_items(
+    method: Callable[[Matrix], Any], builtin: Callable[[Any], Any]
+) -> Callable[[Any], Any]:
+    def function(x: Any) -> Any:
+        if isinstance(x, Value):
+            return ops.truth(x)
+        return (
+            method(Matrix(x)) if isinstance(x, Tensor) or any(map(is_run_time, x)) else builtin(x)
+        )
+
+    return function
+
+
+_BUILTINS: dict[int, Callable[..., Any]] = {
+    id(print): text.kernel_print,
+    id(range): _range,
+    id(min): ops.min,
+    id(max): ops.max,
+    id(any): _over_items(Matrix.any, any),
+    id(all): _over_items(Matrix.all, all),
+    **{id(builtin): _conversion(builtin) for builtin in (int, float, bool)},
+}
+
+
+def _parameter(name: str, annotation: Any, given: Any) -> Any:
+    """What a parameter of an inlined function stands for."""
+    if isinstance(annotation, Template | RefType):
+        return given
+    if isinstance(annotation, NdarrayType):
+        if not isinstance(given, ArrayParameter):
+            raise TaichiSyntaxError(
+                f"`{name}` takes an array argument of the kernel, but is given {describe(given)}."
+            )
+        given.check(annotation, name)
+        return given
+    if annotation is EMPTY:
+        return place.declare(given)
+    if isinstance(annotation, MatrixType | StructType):
+        if take_apart(given, annotation) is None and not (
+            isinstance(annotation, StructType) and hasattr(given, "_members")
+        ):
+            raise TaichiSyntaxError(
+                f"`{name}` takes a {annotation}, but is given {describe(given)}."
+            )
+        return place.declare(given)
+    return place.declare(ops.cast(given, annotation))
+
+
+def _as_declared(result: Any, declared: Any) -> Any:
+    """A `ti.func` converts the scalars that it is annotated to return, and nothing else."""
+    if isinstance(declared, tuple) and isinstance(result, tuple | list):
+        return tuple(_as_declared(*pair) for pair in zip(result, declared, strict=True))
+    is_scalar_type = declared is not None and not isinstance(
+        declared, MatrixType | StructType | tuple
+    )
+    return (
+        ops.cast(result, declared)
+        if is_scalar_type and isinstance(result, (Tensor, *value.SCALAR))
+        else result
+    )
+
+
+class Calls(Loops):
+    _open_calls: tuple[Definition, ...] = ()
+    _first_result = 0
+
+    def _arguments(
+        self, node: ast.Call, stays_place: Callable[[Any], Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """`stays_place` tells, by position or keyword, which arguments are not to be loaded."""
+        args: list[Any] = []
+        for arg in node.args:
+            args += (
+                [self.dispatch(arg)]
+                if stays_place(len(args)) and not isinstance(arg, ast.Starred)
+                else self.items([arg])
+            )
+        kwargs = {}
+        for keyword in node.keywords:
+            if keyword.arg is None:
+                kwargs.update(self.value_of(keyword.value))
+            else:
+                kwargs[keyword.arg] = (
+                    self.dispatch if stays_place(keyword.arg) else self.value_of
+                )(keyword.value)
+        self.node = node
+        return args, kwargs
+
+    def Call(self, node: ast.Call) -> Any:
+        callee = self.dispatch(node.func)
+        function, receiver = (
+            (callee.__func__, [callee.__self__]) if isinstance(callee, MethodType) else (callee, [])
+        )
+        if isinstance(function, Func):
+            flags = function.definition.by_reference
+            args, kwargs = self._arguments(
+                node, lambda key: flags.get(key if isinstance(key, str) else key + len(receiver))
+            )
+            return self.inline(function.definition, (*receiver, *args), kwargs)
+        if isinstance(function, _core.Launcher):
+            raise TaichiSyntaxError(
+                "A kernel cannot call another kernel. Make the other a `ti.func`."
+            )
+        if callee is intrinsics.static or callee is intrinsics.static_assert:
+            args, kwargs = self.statically(lambda: self._arguments(node, lambda _: False))
+            self.static_call = node
+            return callee(*args, **kwargs)
+
+        takes_place = getattr(callee, "takes_place", False)
+        args, kwargs = self._arguments(node, lambda key: takes_place and key in (0, "x"))
+        if (
+            isinstance(callee, BuiltinMethodType)
+            and isinstance(callee.__self__, str)
+            and callee.__name__ == "format"
+        ):
+            return text.format_braces(callee.__self__, *args, **kwargs)
+        if receiver and isinstance(receiver[0], place.Struct):  # A method that is plain Python.
+            return function(place.load(receiver[0]), *args, **kwargs)
+        return _BUILTINS.get(id(callee), callee)(*args, **kwargs)
+
+    def inline(self, definition: Definition, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        is_real = definition.kind == "real_func"
+        if is_real and definition in self._open_calls:
+            raise missing_feature("recursion in a `ti.real_func`")
+        if len(self._open_calls) >= MAX_CALL_DEPTH:
+            raise TaichiCompilationError(
+                f"Calls are nested {MAX_CALL_DEPTH} deep. A `ti.func` is inlined, so it can only recurse until a `ti.static` condition stops it."
+            )
+        was_static, self.is_static = self.is_static, False
+        given = zip(definition.annotations.items(), definition.bind(args, kwargs), strict=True)
+        names = {
+            name: _parameter(name, annotation, argument) for (name, annotation), argument in given
+        }
+        tree = definition.source.tree
+
+        outer = (self.frame, self.source, self.node, self.caller, self.is_serial, self._open_calls)
+        self.caller, self.source = self.location, definition.source
+        self.is_serial |= is_real
+        self._open_calls += (definition,)
+        frame = self._run(definition, tree, names)
+        self.frame, self.source, self.node, self.caller, self.is_serial, self._open_calls = outer
+        result = frame.returned.result() if frame.returned else frame.result
+        self.is_static = was_static
+        return result
+
+    def _run(self, definition: Definition, tree: ast.FunctionDef, names: dict[str, Any]) -> Frame:
+        self.frame = frame = Frame(definition, self.builder.depth())
+        self.block(tree.body, names)
+        self.leaving = None
+        if result_type(definition.returns) is not None and not frame.has_result:
+            raise TaichiSyntaxError(
+                f"`{tree.name}` is annotated to return a value, but has no `return` that gives one."
+            )
+        return frame
+
+    def trace_kernel(self, definition: Definition, parameters: list[Any]) -> int:
+        """Gives the first of the slots that hold the results."""
+        declared = result_type(definition.returns)
+        self._first_result = self.add_slots(0 if declared is None else len(scalar_types(declared)))
+        self._run(
+            definition,
+            definition.source.tree,
+            dict(zip(definition.annotations, parameters, strict=True)),
+        )
+        return self._first_result
+
+    def deliver(self, result: Any) -> None:
+        frame = self.frame
+        declared = result_type(frame.definition.returns)
+        if frame.definition.kind in ("kernel", "real_func") and declared is None:
+            raise TaichiSyntaxError(
+                "To return a value, annotate its type, as in `def f() -> ti.f32:`."
+            )
+        if frame.definition.kind == "kernel":
+            self._set_results(result, declared)
+        elif self.builder.depth() == frame.targets[0].depth:
+            frame.result = _as_declared(result, declared)
+        else:
+            frame.returned.offer(_as_declared(result, declared))
+
+    def _set_results(self, result: Any, declared: Any) -> None:
+        scalars = take_apart(result, declared)
+        if scalars is None:
+            raise TaichiRuntimeTypeError(
+                f"The kernel is annotated to return {declared}, but this is {describe(result)}."
+            )
+        for slot, (scalar, dtype) in enumerate(
+            zip(scalars, scalar_types(declared), strict=True), self._first_result
+        ):
+            self.builder.emit(KINDS["set"], 0, [value.cast(scalar, dtype).id], slot, 0)

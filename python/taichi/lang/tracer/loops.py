@@ -1,0 +1,212 @@
+"""Loops: unrolled, serial and parallel."""
+
+import ast
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from taichi.lang import ops, place, value
+from taichi.lang.array_parameter import ArrayParameter
+from taichi.lang.dtype import i32, i64, u1, u32
+from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
+from taichi.lang.field import Field
+from taichi.lang.iteration import Grouped, Range, ndrange
+from taichi.lang.snode import SNode
+from taichi.lang.struct import Struct
+from taichi.lang.struct_field import StructField
+from taichi.lang.tensor import from_scalars
+from taichi.lang.trace import KINDS
+from taichi.lang.tracer import indexing
+from taichi.lang.tracer.scopes import Target
+from taichi.lang.tracer.statements import Statements
+from taichi.lang.value import NUMBER, Value, describe
+
+MAX_UNROLLED = 1_000_000
+
+
+@dataclasses.dataclass
+class Space:
+    """The box that a loop runs over."""
+
+    bounds: list[tuple[Any, Any]]
+    kind: str = "range_for"
+    order: list[int] | None = None  # Of the axes, outermost first.
+    # An index is origin + step * counter, where the counter runs over the bounds.
+    scaling: list[tuple[Any, Any]] | None = None
+
+
+def _range_space(span: Any) -> Space:
+    start, stop, step = (
+        (int(x) if isinstance(x, NUMBER) else x if x.dtype.is_integer else value.cast(x, i32))
+        for x in (span.start, span.stop, span.step)
+    )
+    if isinstance(step, int) and step == 1:
+        return Space([(start, stop)])
+    # Counting in 64 bits, the length of an i32 range cannot overflow.
+    length = value.cast(stop, i64) - value.cast(start, i64)  # type: ignore[operator]
+    count = -(-length // value.cast(step, i64))
+    return Space([(0, count if count.known is None else count.known)], scaling=[(start, step)])
+
+
+def _lowest(field: Any) -> tuple[int, ...]:
+    while isinstance(field, StructField):
+        field = field._leader
+    return tuple(getattr(field, "_whole", field)._first or (0,) * len(field.shape))
+
+
+def _space_of(iterable: Any) -> Space:
+    if isinstance(iterable, range | Range):
+        return _range_space(iterable)
+    if isinstance(iterable, ndrange):
+        return Space(iterable.bounds)
+    if isinstance(iterable, ArrayParameter):
+        return Space([(0, extent) for extent in iterable.shape])
+    if isinstance(iterable, SNode):
+        leaves = [node._field for node in iterable._descendants() if node._field is not None]
+        fits = leaves and len(leaves[0].shape) == len(iterable.shape)
+        first = _lowest(leaves[0]) if fits else (0,) * len(iterable.shape)
+        bounds = [
+            (lowest, lowest + extent) for lowest, extent in zip(first, iterable.shape, strict=True)
+        ]
+        return Space(bounds, "struct_for")
+    if isinstance(iterable, Field):
+        bounds = [
+            (lowest, lowest + extent)
+            for lowest, extent in zip(_lowest(iterable), iterable.shape, strict=True)
+        ]
+        return Space(bounds, "range_for", iterable._loop_order())
+    raise TaichiTypeError(
+        f"A loop runs over a `range`, a `ti.ndrange`, a field or an array, but this is {describe(iterable)}. "
+        "To unroll it, wrap it in `ti.static(...)`."
+    )
+
+
+def _is_wide(bound: Any) -> bool:
+    if isinstance(bound, Value):
+        return (
+            not i32.holds(bound.known)
+            if bound.known is not None
+            else bound.dtype.bits == 64 or bound.dtype is u32
+        )
+    return not i32.holds(int(bound))
+
+
+class Loops(Statements):
+    def _go_on(self, loop: Target) -> list[int]:
+        return [value.cast(True, u1).id if loop.flag is None else (~loop.flag.load()).id]
+
+    def While(self, node: ast.While) -> None:
+        if node.orelse:
+            raise TaichiSyntaxError("A loop in a kernel cannot have an `else`.")
+        self.builder.open(KINDS["while"], [], 0, 0)
+        with self.entering("loop") as loop:
+            self.frame.scopes.append({})
+            test = value.as_value(self.condition(self.value_of(node.test)))
+            self.branch(test, lambda: self._iteration(node.body), lambda: self.leave(loop))
+            self.frame.scopes.pop()
+            self.builder.close(self._go_on(loop))
+
+    def _iteration(self, body: list[ast.stmt]) -> None:
+        with self.entering("iteration"):
+            self.block(body)
+
+    def For(self, node: ast.For) -> None:
+        if node.orelse:
+            raise TaichiSyntaxError("A loop in a kernel cannot have an `else`.")
+        iterable = self.dispatch(node.iter)
+        self.node = node
+        if self.static_call is node.iter:
+            self._unroll(node, iterable)
+            return
+        is_grouped = isinstance(iterable, Grouped)
+        space = _space_of(iterable.space if is_grouped else iterable)
+        names = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
+        wanted = 1 if is_grouped else len(space.bounds)
+        if len(names) != max(wanted, 1) or not all(isinstance(name, ast.Name) for name in names):
+            raise TaichiSyntaxError(
+                f"This loop gives {wanted} indices, so it needs as many names, not {len(names)}."
+            )
+
+        def body(indices: list[Value]) -> None:
+            items = [from_scalars(indices, (len(indices),))] if is_grouped else indices or [0]
+            self.frame.scopes.append(
+                {name.id: place.declare(item) for name, item in zip(names, items, strict=True)}
+            )  # type: ignore[attr-defined]
+            self._iteration(node.body)
+            self.frame.scopes.pop()
+
+        self.loop(space, body)
+
+    def loop(self, space: Space, body: Callable[[list[Value]], None]) -> None:
+        """Parallel if nothing that runs encloses it, and unless `ti.loop_config` says otherwise."""
+        threads, self.max_threads = self.max_threads, 0
+        order = space.order or list(range(len(space.bounds)))
+        pairs = []
+        for pair in [space.bounds[axis] for axis in order] or [(0, 1)]:
+            dtype = i64 if any(map(_is_wide, pair)) else i32
+            pairs.append(([value.cast(bound, dtype).id for bound in pair], dtype))
+
+        is_parallel = self.builder.depth() == 0 and threads != 1 and not self.is_serial
+        if is_parallel:
+            bounds = [bound for pair, _ in pairs for bound in pair]
+            counters = self.builder.open(
+                KINDS["parallel"], bounds, threads, self.add_site(space.kind)
+            )
+        else:
+            counters = self.builder.open(KINDS["for"], pairs[0][0], 0, 0)
+        with self.entering("parallel loop" if is_parallel else "loop") as loop:
+            for pair, _ in pairs[len(counters) :]:
+                counters += self.builder.open(KINDS["for"], pair, 0, 0)
+            by_axis = {
+                axis: Value(self, op, dtype)
+                for axis, op, (_, dtype) in zip(order, counters, pairs, strict=False)
+            }
+            indices: list[Any] = [by_axis[axis] for axis in range(len(order))]
+            for axis, (origin, step) in enumerate(space.scaling or ()):
+                dtype = i64 if _is_wide(origin) or _is_wide(step) else i32
+                indices[axis] = ops.cast(origin, dtype) + ops.cast(indices[axis], dtype) * ops.cast(
+                    step, dtype
+                )
+            body(indices)
+            self.leaving = None
+            for _ in range(1 if is_parallel else len(pairs)):
+                self.builder.close([] if is_parallel else self._go_on(loop))
+
+    def _unroll(self, node: ast.For, iterable: Any) -> None:
+        is_lazy = isinstance(iterable, range | ndrange | Grouped)
+        if isinstance(iterable, range) and len(iterable) > MAX_UNROLLED:
+            raise TaichiSyntaxError(
+                f"This loop would unroll {len(iterable):,} times, and the most is {MAX_UNROLLED:,}."
+            )
+        with self.entering("unrolled loop") as loop:
+            for count, item in enumerate(iterable if is_lazy else indexing.unpack(iterable)):
+                if count == MAX_UNROLLED:
+                    raise TaichiSyntaxError(
+                        f"This loop would unroll more than {MAX_UNROLLED:,} times."
+                    )
+                self.frame.scopes.append({})
+                is_single = (
+                    isinstance(iterable, ndrange)
+                    and isinstance(node.target, ast.Name)
+                    and len(item) == 1
+                )
+                self.assign(node.target, item[0] if is_single else item, as_alias=True)
+                if loop.flag is None:
+                    self._iteration(node.body)
+                else:
+                    self.branch(~loop.flag.load(), lambda: self._iteration(node.body))
+                self.frame.scopes.pop()
+                if self.leaving is not None:
+                    break
+
+    def fill_field(self, field: Field, filler: Any) -> None:
+        """`field.fill(x)` in a kernel."""
+
+        def fill(target: Any) -> None:
+            if isinstance(target, Struct) and not isinstance(filler, Struct):
+                for member in target.entries.values():
+                    fill(member)
+            else:
+                place.store(target, filler)
+
+        self.loop(_space_of(field), lambda indices: fill(field._element(indices)))

@@ -1,0 +1,158 @@
+"""Assignments, branches and early exits."""
+
+import ast
+from typing import Any
+
+from taichi.lang import ops, place, text, value
+from taichi.lang.compound_types import MatrixType, StructType, convert, cook_type
+from taichi.lang.exception import TaichiSyntaxError
+from taichi.lang.place import Place
+from taichi.lang.tensor import Tensor
+from taichi.lang.trace import KINDS, Fault
+from taichi.lang.tracer import indexing
+from taichi.lang.tracer.expressions import OPERATORS, Expressions, operate
+from taichi.lang.value import Value
+
+_ATOMIC = ("add", "sub", "mul", "and", "or", "xor")
+
+
+def _first_scalar(thing: Any) -> Any:
+    return next(thing.entries.flat, 0) if isinstance(thing, Tensor) else thing
+
+
+def _holds_floats(thing: Any) -> bool:
+    scalar = _first_scalar(thing)
+    return scalar.dtype.is_real if isinstance(scalar, Value | Place) else isinstance(scalar, float)
+
+
+class Statements(Expressions):
+    static_call: ast.Call | None = None  # The latest call of `ti.static`.
+
+    def block(self, statements: list[ast.stmt], names: dict[str, Any] | None = None) -> None:
+        self.frame.scopes.append(names or {})
+        target, guards = self.frame.targets[-1], 0
+        exits = target.exits
+        for statement in statements:
+            if target.exits != exits:
+                exits, guards = target.exits, guards + 1
+                self.builder.open(KINDS["if"], [(~target.flag.load()).id], 0, 0)
+            self.dispatch(statement)
+            if self.leaving is not None:
+                break
+        for _ in range(guards):
+            self.builder.open_else()
+            self.builder.close([])
+            self.leaving = None
+        self.frame.scopes.pop()
+
+    def Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def Expr(self, node: ast.Expr) -> None:
+        self.value_of(node.value)
+
+    def assign(self, target: ast.expr, new: Any, as_alias: bool = False) -> None:
+        """A name's first assignment declares a variable, unless it only makes an alias."""
+        if isinstance(target, ast.Tuple | ast.List):
+            if isinstance(new, Tensor) and new.entries.shape[1:] not in ((), (1,)):
+                raise ValueError(f"Only a vector can be unpacked, and this is {new._describe()}.")
+            items = new.flat() if isinstance(new, Tensor) else indexing.unpack(new)
+            if len(items) != len(target.elts):
+                raise TaichiSyntaxError(
+                    f"There are {len(target.elts)} names here, for {len(items)} values."
+                )
+            for part, item in zip(target.elts, items, strict=True):
+                self.assign(part, item, as_alias)
+        elif isinstance(target, ast.Name) and (as_alias or self.find(target.id) is None):
+            self.frame.scopes[-1][target.id] = new if as_alias else place.declare(new)
+        elif as_alias:
+            raise TaichiSyntaxError("`ti.static(...)` can only be assigned to a name.")
+        else:
+            place.store(self.dispatch(target), new)
+
+    def Assign(self, node: ast.Assign) -> None:
+        new = self.dispatch(node.value)
+        as_alias = self.static_call is node.value
+        new = new if as_alias else place.load(new)
+        for target in node.targets:
+            self.assign(target, new, as_alias)
+
+    def AnnAssign(self, node: ast.AnnAssign) -> None:
+        declared = cook_type(self.value_of(node.annotation))
+        new = 0 if node.value is None else self.value_of(node.value)
+        if self.static_call is node.value is not None:
+            raise TaichiSyntaxError("An alias made with `ti.static` cannot have a type.")
+        is_compound = isinstance(declared, MatrixType | StructType)
+        if not isinstance(node.target, ast.Name) or self.find(node.target.id) is not None:
+            old = self.dispatch(node.target)
+            if isinstance(old, Place) and old.dtype is not (
+                declared.dtype if is_compound else declared
+            ):
+                raise TaichiSyntaxError(
+                    f"This is {old._describe()} already, and cannot become {declared}."
+                )
+        self.assign(node.target, convert(new, declared) if is_compound else ops.cast(new, declared))
+
+    def AugAssign(self, node: ast.AugAssign) -> None:
+        target, name = self.dispatch(node.target), OPERATORS[type(node.op)]
+        old = None if name in _ATOMIC else place.load(target)
+        operand = self.value_of(node.value)
+        self.node = node
+        if old is None and name == "mul" and _holds_floats(operand) and not _holds_floats(target):
+            old = place.load(target)  # `n *= 0.5` must not turn the factor into an integer.
+        if old is None:
+            place.update(target, name, operand)
+        else:
+            place.store(target, operate(name, old, operand))
+
+    def If(self, node: ast.If) -> None:
+        test = self.condition(self.value_of(node.test))
+        if isinstance(test, Value):
+            self.branch(test, lambda: self.block(node.body), lambda: self.block(node.orelse))
+        else:
+            self.block(node.body if test else node.orelse)
+
+    def Assert(self, node: ast.Assert) -> None:
+        if not self.config.debug:
+            return
+
+        def fail() -> None:
+            message = text.Text().add(
+                ast.unparse(node.test) if node.msg is None else self.value_of(node.msg)
+            )
+            self.node = node.test
+            value.check(value.as_value(True), Fault.assertion, message.pieces, *message.values)
+
+        test = self.value_of(node.test)
+        holds = self.condition(test.all() if isinstance(test, Tensor) else test)  # type: ignore[attr-defined]
+        self.branch(value.as_value(holds), lambda: None, fail)
+
+    def _enclosing(self, *kinds: str) -> Any:
+        return next(target for target in reversed(self.frame.targets) if target.kind in kinds)
+
+    def Break(self, node: ast.Break) -> None:
+        loop = self._enclosing("loop", "unrolled loop", "parallel loop")
+        if loop.kind == "parallel loop":
+            raise TaichiSyntaxError(
+                "The iterations of a parallel loop run in no order, so it cannot `break`. Put "
+                "`ti.loop_config(serialize=True)` before it."
+            )
+        self.leave(loop)
+
+    def Continue(self, node: ast.Continue) -> None:
+        self.leave(self._enclosing("iteration"))
+
+    def Return(self, node: ast.Return) -> None:
+        if any(target.kind == "parallel loop" for target in self.frame.targets):
+            raise TaichiSyntaxError(
+                "The iterations of a parallel loop run in no order, so it cannot `return`."
+            )
+        result = None if node.value is None else self.value_of(node.value)
+        self.node = node
+        if result is not None:
+            self.frame.has_result = True
+            self.deliver(result)
+        self.leave(self.frame.targets[0])
+
+    def deliver(self, result: Any) -> None:
+        raise NotImplementedError

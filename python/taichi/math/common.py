@@ -1,0 +1,140 @@
+"""Vector types, and the functions that shaders use most."""
+
+import math
+from typing import Any
+
+from taichi.lang import ops
+from taichi.lang.compound_types import MatrixType, VectorType
+from taichi.lang.matrix import Matrix, as_matrix
+from taichi.lang.runtime import runtime
+
+__all__ = [
+    "clamp", "cross", "degrees", "determinant", "distance", "dot", "eye", "fract", "inverse", "isinf", "isnan",
+    "ivec2", "ivec3", "ivec4", "length", "log2", "mat2", "mat3", "mat4", "mix", "mod", "normalize", "radians",
+    "reflect", "refract", "sign", "smoothstep", "step", "uvec2", "uvec3", "uvec4", "vdir", "vec2", "vec3", "vec4",
+]  # fmt: skip
+
+
+class _DefaultMatrixType(MatrixType):
+    """Its entries have whichever type an option of `ti.init` names at the time."""
+
+    def __init__(self, shape: tuple[int, ...], option: str) -> None:
+        super().__init__(shape, None)
+        self._option = option
+
+    @property
+    def dtype(self) -> Any:
+        return getattr(runtime.config, self._option)
+
+
+class _DefaultVectorType(_DefaultMatrixType, VectorType):
+    pass
+
+
+vec2, vec3, vec4 = (_DefaultVectorType((n,), "default_fp") for n in (2, 3, 4))
+ivec2, ivec3, ivec4 = (_DefaultVectorType((n,), "default_ip") for n in (2, 3, 4))
+uvec2, uvec3, uvec4 = (_DefaultVectorType((n,), "default_up") for n in (2, 3, 4))
+mat2, mat3, mat4 = (_DefaultMatrixType((n, n), "default_fp") for n in (2, 3, 4))
+
+
+def mix(x: Any, y: Any, a: Any) -> Any:
+    """x where a is 0, y where it is 1, and linear between."""
+    return x * (1.0 - a) + y * a
+
+
+def clamp(x: Any, xmin: Any, xmax: Any) -> Any:
+    return ops.min(ops.max(x, xmin), xmax)
+
+
+def step(edge: Any, x: Any) -> Any:
+    """0.0 below the edge, and 1.0 from it on."""
+    return ops.cast(edge <= x, float)
+
+
+def smoothstep(edge0: Any, edge1: Any, x: Any) -> Any:
+    """Rises from 0 to 1 between the edges, with no slope at either."""
+    rise = clamp((x - edge0) / (edge1 - edge0), 0.0, 1.0)
+    return rise * rise * (3.0 - 2.0 * rise)
+
+
+def fract(x: Any) -> Any:
+    return x - ops.floor(x)
+
+
+def mod(x: Any, y: Any) -> Any:
+    """The remainder with the sign of y, as a float."""
+    return x - ops.floor(x / y) * y
+
+
+def sign(x: Any) -> Any:
+    return step(0, x) - step(x, 0)
+
+
+def log2(x: Any) -> Any:
+    return ops.log(x) / math.log(2)
+
+
+def degrees(x: Any) -> Any:
+    return x * math.degrees(1)
+
+
+def radians(x: Any) -> Any:
+    return x * math.radians(1)
+
+
+def isnan(x: Any) -> Any:
+    return x != x  # noqa: PLR0124
+
+
+def isinf(x: Any) -> Any:
+    return ops.abs(x) == math.inf
+
+
+def dot(x: Any, y: Any) -> Any:
+    return as_matrix(x).dot(y)
+
+
+def cross(x: Any, y: Any) -> Any:
+    return as_matrix(x).cross(y)
+
+
+def length(x: Any) -> Any:
+    return as_matrix(x).norm()
+
+
+def distance(x: Any, y: Any) -> Any:
+    return length(x - y)
+
+
+def normalize(v: Any) -> Any:
+    return v / length(v)
+
+
+def reflect(x: Any, n: Any) -> Any:
+    """The direction x, mirrored in the surface whose unit normal is n."""
+    return x - 2.0 * dot(x, n) * n
+
+
+def refract(x: Any, n: Any, eta: Any) -> Any:
+    """The unit direction x, bent by Snell's law. Zero where it is wholly reflected."""
+    cosine = dot(x, n)
+    leaving = 1.0 - eta * eta * (1.0 - cosine * cosine)  # The square of the new cosine.
+    bent = eta * x - (eta * cosine + ops.sqrt(leaving)) * n
+    return ops.select(leaving >= 0, bent, ops.zero(bent))
+
+
+def vdir(ang: Any) -> Any:
+    """The unit vector at this angle."""
+    return vec2(ops.cos(ang), ops.sin(ang))
+
+
+def eye(n: int) -> Any:
+    return Matrix.identity(float, n)
+
+
+def determinant(m: Any) -> Any:
+    return m.determinant()
+
+
+def inverse(mat: Any) -> Any:
+    return mat.inverse()

@@ -1,0 +1,9 @@
+"""Types, for annotations and for making values."""
+
+from taichi.lang.annotations import NdarrayType, RefType, Template
+from taichi.lang.compound_types import CompoundType, matrix, struct, vector
+from taichi.types.primitive_types import *  # noqa: F403
+
+ndarray = NdarrayType
+ref = RefType
+template = Template
