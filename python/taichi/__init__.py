@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from taichi import lang, math, profiler, types
+from taichi import _lib, _snode, algorithms, experimental, lang, math, profiler, tools, types
 from taichi.lang.compound_types import dataclass
 from taichi.lang.config import Arch as _Arch
 from taichi.lang.config import Extension as extension  # noqa: N813
+from taichi.lang.decompositions import eig, polar_decompose, solve, svd, sym_eig
 from taichi.lang.dtype import *  # noqa: F403
 from taichi.lang.exception import (
     TaichiAssertionError,
@@ -72,6 +73,7 @@ from taichi.lang.ops import (
     tanh,
     zero,
 )
+from taichi.lang.packs import ArgPack, argpack
 from taichi.lang.runtime import (
     CRITICAL,
     DEBUG,

@@ -3,11 +3,14 @@
 #include <limits>
 
 #include "taichi/passes/cost.h"
+#include "taichi/runtime/context.h"
 
 namespace taichi::compiler {
 namespace {
 
 using runtime::Combiner;
+
+static_assert(static_cast<int>(ir::Fault::recursion) == runtime::kStackOverflow);
 
 runtime::Element element_of(ir::Scalar type) {
   static_assert(static_cast<int>(ir::Scalar::f64) == static_cast<int>(runtime::Element::f64));

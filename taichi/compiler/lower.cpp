@@ -18,50 +18,76 @@
 #include "taichi/passes/vectorize.h"
 
 namespace taichi::compiler {
+namespace {
 
 using namespace passes;
 
-Lowered lower(const ir::Function& traced, int slots, const Options& options, int register_bits,
-              const Observer& observe) {
-  observe("tracing", traced);
-  ir::Function kernel;
-  const auto step = [&](std::string_view pass, ir::Function next) {
-    kernel = std::move(next);
-    observe(pass, kernel);
-  };
-  step("check_bounds", check_bounds(traced, {options.report_stray_reads, options.report_stray_writes}));
-  step("expand_random", expand_random(kernel, runtime::kRandomKeySlot));
-  step("promote_locals", promote_locals(kernel));
-  step("unroll_loops", unroll_loops(kernel));
-  // Before splitting, so that a variable which is only summed into never needs memory.
-  step("find_reductions", find_reductions(kernel));
-  step("promote_locals", promote_locals(kernel));
+class Pipeline {
+ public:
+  Pipeline(const Options& options, int register_bits, const Observer& observe)
+      : options_(options), register_bits_(options.vectorize ? register_bits : 0), observe_(observe) {}
 
-  Lowered lowered{.tasks = split_tasks(kernel, slots)};
-  for (Task& task : lowered.tasks.list) {
-    const auto task_step = [&](std::string_view pass, ir::Function next) {
-      task.function = std::move(next);
-      observe(pass, task.function);
-    };
-    observe("split_tasks", task.function);
-    demote_atomics(task);
-    observe("demote_atomics", task.function);
-    task_step("forward_memory", forward_memory(task.function));
-    // The last to need an index for each axis.
-    limit_lanes(task);
-    task_step("lower_access", lower_access(task.function));
-    task_step("expand_integer_ops", expand_integer_ops(task.function));
-    task_step("expand_math", expand_math(task.function));
-    choose_lanes(task, options.vectorize ? register_bits : 0);
-    // The last to need the loop in one piece.
-    describe(task, lowered.kernel);
-    chunk_loop(task);
-    observe("chunk_loop", task.function);
-    vectorize(task);
-    observe("vectorize", task.function);
+  Lowered lower(const Traced& traced) const {
+    Lowered lowered{.tasks = split_tasks(optimize(traced.kernel), traced.slots)};
+    for (Task& task : lowered.tasks.list) lower_task(task, lowered.kernel);
+    describe_frame(lowered.tasks, lowered.kernel);
+    // Many threads may be in a routine at once, so its atomics stay as they are.
+    for (const ir::Function& routine : traced.routines) expand(lowered.routines.emplace_back(optimize(routine)));
+    return lowered;
   }
-  describe_frame(lowered.tasks, lowered.kernel);
-  return lowered;
+
+ private:
+  template <class Pass, class... Settings>
+  void run(std::string_view name, const Pass& pass, ir::Function& function, Settings... settings) const {
+    function = pass(function, settings...);
+    observe_(name, function);
+  }
+
+  void run(std::string_view name, void (&pass)(Task&), Task& task) const {
+    pass(task);
+    observe_(name, task.function);
+  }
+
+  ir::Function optimize(const ir::Function& traced) const {
+    observe_("tracing", traced);
+    ir::Function kernel = check_bounds(traced, {options_.report_stray_reads, options_.report_stray_writes});
+    observe_("check_bounds", kernel);
+    run("expand_random", expand_random, kernel, runtime::kRandomKeySlot);
+    run("promote_locals", promote_locals, kernel);
+    run("unroll_loops", unroll_loops, kernel);
+    // Before splitting, so that a variable which is only summed into never needs memory.
+    run("find_reductions", find_reductions, kernel);
+    run("promote_locals", promote_locals, kernel);
+    return kernel;
+  }
+
+  void lower_task(Task& task, runtime::Kernel& kernel) const {
+    observe_("split_tasks", task.function);
+    run("demote_atomics", demote_atomics, task);
+    run("forward_memory", forward_memory, task.function);
+    limit_lanes(task);  // The last to need an index for each axis.
+    expand(task.function);
+    choose_lanes(task, register_bits_);
+    describe(task, kernel);  // The last to need the loop in one piece.
+    run("chunk_loop", chunk_loop, task);
+    run("vectorize", vectorize, task);
+  }
+
+  void expand(ir::Function& function) const {
+    run("lower_access", lower_access, function);
+    run("expand_integer_ops", expand_integer_ops, function);
+    run("expand_math", expand_math, function);
+  }
+
+  const Options& options_;
+  int register_bits_;
+  const Observer& observe_;
+};
+
+}  // namespace
+
+Lowered lower(const Traced& traced, const Options& options, int register_bits, const Observer& observe) {
+  return Pipeline(options, register_bits, observe).lower(traced);
 }
 
 }  // namespace taichi::compiler

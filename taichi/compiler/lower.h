@@ -10,7 +10,15 @@
 
 namespace taichi::compiler {
 
+// What the tracer made of a kernel.
+struct Traced {
+  ir::Function kernel;
+  std::vector<ir::Function> routines;  // Recursive functions, which `call` refers to by number.
+  int slots = 0;                       // Of the frame, that are in use.
+};
+
 struct Lowered {
+  std::vector<ir::Function> routines;
   passes::Tasks tasks;
   runtime::Kernel kernel;  // All but the code.
 };
@@ -18,8 +26,8 @@ struct Lowered {
 // Sees the function that each pass leaves.
 using Observer = std::function<void(std::string_view pass, const ir::Function& function)>;
 
-// Takes a traced kernel, which uses `slots` of the frame, to tasks that an emitter can translate.
-Lowered lower(const ir::Function& traced, int slots, const Options& options, int register_bits,
+// Takes a traced kernel to tasks that an emitter can translate.
+Lowered lower(const Traced& traced, const Options& options, int register_bits,
               const Observer& observe);
 
 }  // namespace taichi::compiler

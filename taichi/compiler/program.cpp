@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "taichi/codegen/cpu/compile.h"
-#include "taichi/compiler/lower.h"
 #include "taichi/ir/text.h"
 #include "taichi/ir/verify.h"
 
@@ -37,16 +36,17 @@ Program::Program(Options options, Log log)
 }
 
 // All that a kernel captured is in its IR, and nothing else but these settings shapes its code.
-std::string Program::key_of(const ir::Function& traced, int slots) const {
+std::string Program::key_of(const Traced& traced) const {
   std::ostringstream text;
   text << options_.build << '\n'
        << target_.cpu << ' ' << target_.features << '\n'
-       << options_.report_stray_reads << options_.report_stray_writes << options_.vectorize << ' ' << slots << '\n'
-       << ir::to_text(traced);
+       << options_.report_stray_reads << options_.report_stray_writes << options_.vectorize << ' ' << traced.slots << '\n'
+       << ir::to_text(traced.kernel);
+  for (const ir::Function& routine : traced.routines) text << "routine\n" << ir::to_text(routine);
   return digest(text.view());
 }
 
-CacheEntry Program::build(const ir::Function& traced, int slots, Listings& listings) const {
+CacheEntry Program::build(const Traced& traced, Listings& listings) const {
   const auto listing = [&](bool wanted, std::string_view title) -> codegen::cpu::Listings::Show {
     if (!wanted) return {};
     return [&listings, title](std::string_view text) {
@@ -62,7 +62,7 @@ CacheEntry Program::build(const ir::Function& traced, int slots, Listings& listi
     const std::string text = ir::to_text(function);
     if (std::exchange(previous, text) != text) listing(true, "after " + std::string(pass))(text);
   };
-  Lowered lowered = lower(traced, slots, options_, target_.register_bits(), observe);
+  Lowered lowered = lower(traced, options_, target_.register_bits(), observe);
 
   std::vector<const ir::Function*> functions;
   for (const passes::Task& task : lowered.tasks.list) {
@@ -71,7 +71,7 @@ CacheEntry Program::build(const ir::Function& traced, int slots, Listings& listi
   }
   if (functions.empty()) return {std::move(lowered.kernel), {}};
   std::string object = codegen::cpu::compile(
-      functions, target_,
+      functions, lowered.routines, target_,
       {.llvm_ir = listing(options_.print_llvm_ir, "LLVM IR"),
        .optimized_llvm_ir = listing(options_.print_optimized_llvm_ir, "optimised LLVM IR"),
        .assembly = listing(options_.print_asm, "assembly")});
@@ -91,16 +91,16 @@ std::shared_ptr<const CompiledKernel> Program::load(CacheEntry entry) {
   return kernel;
 }
 
-std::shared_ptr<const CompiledKernel> Program::compile(const ir::Function& traced, int slots, Listings& listings) {
+std::shared_ptr<const CompiledKernel> Program::compile(const Traced& traced, Listings& listings) {
   // There would be nothing to show of a kernel that came from a cache.
-  if (options_.prints()) return load(build(traced, slots, listings));
+  if (options_.prints()) return load(build(traced, listings));
 
-  const std::string key = key_of(traced, slots);
+  const std::string key = key_of(traced);
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
   std::optional<CacheEntry> entry = cache_ ? cache_->find(key) : std::nullopt;
   log_.write(LogLevel::debug, "kernel " + key + (entry ? " is in the cache" : " must be compiled"));
   if (!entry) {
-    entry = build(traced, slots, listings);
+    entry = build(traced, listings);
     if (cache_) cache_->store(key, *entry);
   }
   if (loaded_.size() >= kMaxLoadedKernels) {

@@ -8,8 +8,7 @@
 #include "taichi/codegen/cpu/jit.h"
 #include "taichi/compiler/cache.h"
 #include "taichi/compiler/log.h"
-#include "taichi/compiler/options.h"
-#include "taichi/ir/function.h"
+#include "taichi/compiler/lower.h"
 #include "taichi/runtime/cpu/device.h"
 #include "taichi/runtime/profiler.h"
 
@@ -32,8 +31,7 @@ class Program {
   // Hold it around every other call, and never wait for it while holding Python's lock.
   std::mutex& mutex() { return mutex_; }
 
-  // `traced` uses `slots` of the frame.
-  std::shared_ptr<const CompiledKernel> compile(const ir::Function& traced, int slots, Listings& listings);
+  std::shared_ptr<const CompiledKernel> compile(const Traced& traced, Listings& listings);
 
   const Options& options() const { return options_; }
   const codegen::cpu::Target& target() const { return target_; }
@@ -41,8 +39,8 @@ class Program {
   runtime::Profiler& profiler() { return profiler_; }
 
  private:
-  std::string key_of(const ir::Function& traced, int slots) const;
-  CacheEntry build(const ir::Function& traced, int slots, Listings& listings) const;
+  std::string key_of(const Traced& traced) const;
+  CacheEntry build(const Traced& traced, Listings& listings) const;
   std::shared_ptr<const CompiledKernel> load(CacheEntry entry);
 
   Options options_;

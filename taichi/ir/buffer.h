@@ -33,8 +33,9 @@ enum class Storage : uint8_t {
   shared,  // A kernel's variable that several tasks, or all iterations of a loop, see.
   field,   // Ours, with padding at both ends that vector loads may run into.
   array,   // An argument. It may be somebody else's memory, and may overlap other arrays.
+  passed,  // The words that a `call` hands to a routine. The first is the key of its random numbers.
 };
-inline constexpr std::array<std::string_view, 4> kStorageNames = {"local", "shared", "field", "array"};
+inline constexpr std::array<std::string_view, 5> kStorageNames = {"local", "shared", "field", "array", "passed"};
 
 // An array's slots start with its address and its number of elements.
 inline constexpr int kArrayCountSlot = 1;

@@ -89,14 +89,25 @@ std::optional<double> fold_reals(OpKind kind, double a, double b) {
   }
 }
 
-int64_t fold_bit_cast(const Op& from, Type to) {
+// Kernels take subnormal numbers for zero.
+template <class Real>
+Real flushed(Real value) {
+  return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(Real{0}, value) : value;
+}
+
+// A constant cannot hold every pattern of bits, and those casts are left to run.
+std::optional<int64_t> fold_bit_cast(const Op& from, Type to) {
   int64_t bits = from.imm;
   if (from.type.scalar == Scalar::f32) bits = std::bit_cast<int32_t>(float(from.real()));
   if (from.type.scalar == Scalar::f16) bits = std::bit_cast<int16_t>(_Float16(from.real()));
+  const auto exactly = [](auto real) -> std::optional<int64_t> {
+    if (flushed(real) != real) return std::nullopt;  // Subnormal, or NaN.
+    return std::bit_cast<int64_t>(double{real});
+  };
   switch (to.scalar) {
-    case Scalar::f16: return encode_real(to, std::bit_cast<_Float16>(static_cast<int16_t>(bits)));
-    case Scalar::f32: return encode_real(to, std::bit_cast<float>(static_cast<int32_t>(bits)));
-    case Scalar::f64: return bits;
+    case Scalar::f16: return exactly(static_cast<float>(std::bit_cast<_Float16>(static_cast<int16_t>(bits))));
+    case Scalar::f32: return exactly(std::bit_cast<float>(static_cast<int32_t>(bits)));
+    case Scalar::f64: return exactly(std::bit_cast<double>(bits));
     default: return encode_integer(to, bits);
   }
 }
@@ -114,9 +125,9 @@ int64_t encode_integer(Type type, Wide value) {
 int64_t encode_real(Type type, double value) {
   if (type.is_bool()) return value != 0 ? 1 : 0;
   if (type.is_integer()) return encode_integer(type, std::abs(value) < 0x1p64 ? Wide(value) : 0);
-  if (type.scalar != Scalar::f64) value = static_cast<float>(value);
-  if (type.scalar == Scalar::f16) value = static_cast<_Float16>(static_cast<float>(value));
-  return std::bit_cast<int64_t>(value);
+  if (type.scalar == Scalar::f64) return std::bit_cast<int64_t>(flushed(value));
+  const float single = flushed(static_cast<float>(value));
+  return std::bit_cast<int64_t>(type.scalar == Scalar::f16 ? double{static_cast<_Float16>(single)} : single);
 }
 
 std::optional<int64_t> fold(const Op& op) {

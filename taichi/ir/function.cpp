@@ -31,6 +31,12 @@ Op* Function::constant(Type type, int64_t imm) {
   return known;
 }
 
+bool makes_calls(const Block& block) {
+  bool found = false;
+  walk(block, [&](const Op& op) { found = found || op.kind == OpKind::call; });
+  return found;
+}
+
 std::vector<int> count_uses(const Function& function) {
   std::vector<int> uses(function.op_count());
   const auto count = [&](const Values& values) {

@@ -120,6 +120,9 @@ void walk(const Block& block, const Visit& visit) {
   }
 }
 
+// Whether the block calls a routine, which may touch any field or array.
+bool makes_calls(const Block& block);
+
 // For each op's id, how many operands and yields refer to it.
 std::vector<int> count_uses(const Function& function);
 

@@ -84,6 +84,8 @@ enum class Effect : uint8_t {
   X(set,          "set",          1, special, writes, false,  1) /* writes slot `imm` */            \
   X(check,        "check",       -1, special, writes, false,  1) /* reports Fault `imm` if a */     \
   X(print,        "print",       -1, special, writes, false, 99)                                   \
+  /* Runs routine `imm`, which takes its arguments from the buffer and leaves its results there. */ \
+  X(call,         "call",         0, special, writes, false, 99)                                   \
   /* Control flow: function.h gives the operands, parameters and yields. */                         \
   X(if_,          "if",           1, special, region, false,  1)                                   \
   X(for_,         "for",         -1, special, region, false,  2)                                   \
@@ -133,6 +135,6 @@ inline constexpr int64_t kUnfilled = 1;
 inline constexpr int64_t kBounded = 1;
 
 // The `imm` of a `check`. Its first operand says that the fault happened; the rest describe it.
-enum class Fault : uint8_t { assertion = 1, stray_read, stray_write, division, negative_power };
+enum class Fault : uint8_t { assertion = 1, stray_read, stray_write, division, negative_power, recursion };
 
 }  // namespace taichi::ir

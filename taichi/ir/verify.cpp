@@ -59,7 +59,8 @@ const char* broken_special_rule(const Op& op) {
     case cast: return require(!op.type.is_none() && first.lanes == op.type.lanes, "lanes agree");
     case bit_cast:
       return require(first.bits() == op.type.bits() && first.lanes == op.type.lanes, "sizes agree");
-    case declare: return require(op.buffer != nullptr, "a declaration names a buffer");
+    case call:
+    case declare: return require(op.buffer != nullptr, "it names a buffer");
     case set:
     case print: return nullptr;
     case check: return require(first.is_bool(), "a check has a u1 condition");

@@ -41,7 +41,7 @@ double estimate_cost(const Block& block) {
 }
 
 bool is_bounded(const Block& block) {
-  bool bounded = true;
+  bool bounded = !makes_calls(block);
   walk(block, [&](const Op& op) {
     for (size_t axis = 0; axis < count_axes(op); ++axis) {
       bounded = bounded && constant_trips(op, axis).has_value();

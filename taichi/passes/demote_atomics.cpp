@@ -50,17 +50,25 @@ class Demoter : public Rewriter {
       : Rewriter(task.function), fates_(source_.buffers().size(), Fate::plain) {
     const Op* const loop = task.loop();
     if (loop == nullptr) return;
+    if (ir::makes_calls(loop->body())) {
+      for (const Accesses& group : group_accesses(loop->body())) decide(group, Fate::atomic);
+      return;
+    }
     const std::vector<int> uses = ir::count_uses(source_);
     Dependence dependence(source_, *loop);
     for (const Accesses& group : group_accesses(loop->body())) {
       if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
       const bool copied = suits_copies(group, uses);
       if (copied) task.scatters.push_back(*group[0]->buffer);
-      for (const Op* op : group) fates_[op->buffer->id] = copied ? Fate::accumulate : Fate::atomic;
+      decide(group, copied ? Fate::accumulate : Fate::atomic);
     }
   }
 
  private:
+  void decide(const Accesses& group, Fate fate) {
+    for (const Op* op : group) fates_[op->buffer->id] = fate;
+  }
+
   void visit(const Op& op) override {
     if (op.kind != OpKind::atomic || fates_[op.buffer->id] == Fate::atomic) {
       copy(op);

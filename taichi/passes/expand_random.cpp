@@ -44,7 +44,9 @@ class RandomExpander : public Rewriter {
   }
 
   Stream start_stream(const Values& indices) {
-    Op* const key = b_.arg(Scalar::u64, key_slot_);
+    const auto passed = std::ranges::find(source_.buffers(), ir::Storage::passed, &Buffer::storage);
+    Op* const key = passed == source_.buffers().end() ? b_.arg(Scalar::u64, key_slot_)
+                                                      : b_.load(get(&*passed), {b_.zero(Scalar::i32)});
     Op* counter = b_.cast(key, Scalar::u32);
     Op* salt = b_.cast(b_.apply_constant(shr, key, 32), Scalar::u32);
     // One round of a Feistel network, so that different indices never share both words.

@@ -132,8 +132,9 @@ class ReductionFinder : public Rewriter {
 
   void visit_parallel(const Op& loop) {
     std::vector<Place> places;
+    const bool calls = ir::makes_calls(loop.body());
     for (const Accesses& group : group_accesses(loop.body())) {
-      find_places(loop, group, places);
+      if (!calls || group[0]->buffer->storage == ir::Storage::local) find_places(loop, group, places);
       if (is_carried(group, places)) {
         serialize(loop);
         return;

@@ -106,6 +106,8 @@ class Forwarder : public Rewriter {
 
 }  // namespace
 
-Function forward_memory(const Function& task) { return Forwarder(task).run(); }
+Function forward_memory(const Function& task) {
+  return ir::makes_calls(task.body()) ? simplify(task) : Forwarder(task).run();
+}
 
 }  // namespace taichi::passes

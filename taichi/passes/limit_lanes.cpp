@@ -55,9 +55,9 @@ void limit_lanes(Task& task) {
   const std::vector<int> uses = count_uses(task.function);
   int64_t local_bytes = 0;
   walk(loop->body(), [&](const Op& op) {
-    if (op.kind == OpKind::print) {
+    if (op.kind == OpKind::print || op.kind == OpKind::call) {
       task.ordered = true;
-      task.scalar_because = "it prints";
+      task.scalar_because = op.kind == OpKind::print ? "it prints" : "it calls a recursive function";
     } else if (op.kind == OpKind::atomic && uses[op.id] > 0) {
       task.ordered = true;
       task.scalar_because = "it uses the result of an atomic";

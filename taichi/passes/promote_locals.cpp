@@ -2,8 +2,8 @@
 //
 //   declare @0; if %c { store @0[], 1 }; %x = load @0[]    becomes    %x = select %c, 1, 0
 //
-// Each element of a vector or matrix becomes a value of its own. Two kinds of local stay in memory: a
-// larger one that is indexed at run time, and one that a parallel loop writes from outside its scope.
+// Each element of a vector or matrix becomes a value of its own. A local stays in memory if it is large
+// and indexed at run time, if a parallel loop writes it from outside its scope, or if a `call` takes it.
 #include "taichi/passes/promote_locals.h"
 
 #include <map>
@@ -46,6 +46,7 @@ class Promoter : public Rewriter {
       current_.resize(current_.size() + size_of(op));
       return;
     }
+    if (op.kind == call) variable = {};
     if (variable.declaration == nullptr) return;
     const bool shared = in_parallel && op.is_write() && variable.declaration->block->depth == 0;
     if (shared || (!has_constant_indices(op) && size_of(op) > kMaxSelectedElements)) variable = {};

@@ -64,7 +64,7 @@ class Splitter : public Rewriter {
       need(op.operands, stretch);
       for (const Block* block : op.blocks) need(block->yields, stretch);
       if (op.kind == OpKind::declare) declared_in_[op.buffer->id] = stretch;
-      if (op.is_access()) need(*op.buffer, stretch);
+      if (op.buffer != nullptr) need(*op.buffer, stretch);
     };
     note_uses(top);
     for (const Block* block : top.blocks) ir::walk(*block, note_uses);

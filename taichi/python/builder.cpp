@@ -93,6 +93,16 @@ class TraceBuilder {
     return results;
   }
 
+  int add_passed_words(int64_t count) {
+    Buffer words = Buffer::local(Scalar::u64, {count});
+    words.storage = Storage::passed;
+    return b_.function().add_buffer(std::move(words))->id;
+  }
+
+  void call(int routine, int words, int site) {
+    b_.emit(OpKind::call, {}, {}, {.imm = routine, .buffer = &b_.function().buffers().at(words), .site = site});
+  }
+
   Ids open(int kind, const Ids& operands, int64_t imm, int site) {
     Ids params;
     for (const Op* param : b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .site = site})) {
@@ -161,6 +171,8 @@ void bind_builder(py::module_& module) {
       .def("declare", &TraceBuilder::declare)
       .def("add_buffer", &TraceBuilder::add_buffer)
       .def("access", &TraceBuilder::access)
+      .def("add_passed_words", &TraceBuilder::add_passed_words)
+      .def("call", &TraceBuilder::call)
       .def("open", &TraceBuilder::open)
       .def("open_else", &TraceBuilder::open_else)
       .def("close", &TraceBuilder::close);

@@ -2,10 +2,13 @@
 // numbers, fields and arrays runs no Python. The subclass, lang.kernel.Kernel, does all the rest:
 //
 //   _flatten(args, kwargs)       the arguments as one value for each of our parameters
+//   _detour(args, kwargs)        if set, may make the call in another way, or give NotImplemented
 //   _template_key(value)         a hashable stand-in for a template that is not plain
 //   _as_array(position, value)   a NumPy view of some other array
 //   _specialize(key, arguments)  traces and compiles, and enters a Specialization in the table
 //   _as_scalar(position, value)  a Python number for some other scalar
+//
+// `_as_array` and `_specialize` give None if they have set a detour for this call.
 #include "taichi/compiler/program.h"
 #include "taichi/python/array_argument.h"
 #include "taichi/python/bindings.h"
@@ -44,6 +47,7 @@ struct Specialization {
   std::vector<Field> fields;
   std::vector<Slot> results;
   py::object make_result;  // From the list of results. None for a single number, or nothing.
+  py::object inspect;      // If not None, is called before each launch.
   py::object report;       // Takes the prints and the fault of a launch.
 };
 
@@ -51,6 +55,7 @@ struct Launcher {
   std::vector<Parameter> parameters;
   bool always_flatten = false;
   py::dict table;
+  py::object detour = py::none();
 };
 
 py::object steal(PyObject* object) {
@@ -65,25 +70,31 @@ py::object unless_error(py::object result) {
   throw py::error_already_set();
 }
 
+py::dict as_dict(py::handle kwargs) { return kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict(); }
+
 class Call {
  public:
-  Call(py::handle self, py::handle args, py::handle kwargs)
-      : self_(self), launcher_(self.cast<Launcher&>()), arguments_(py::reinterpret_borrow<py::tuple>(args)) {
+  Call(py::handle self, Launcher& launcher, py::handle args, py::handle kwargs)
+      : self_(self), launcher_(launcher), arguments_(py::reinterpret_borrow<py::tuple>(args)) {
     const bool has_keywords = kwargs && PyDict_GET_SIZE(kwargs.ptr()) > 0;
     if (launcher_.always_flatten || has_keywords || arguments_.size() != launcher_.parameters.size()) {
-      arguments_ = self.attr("_flatten")(args, kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict());
+      arguments_ = self.attr("_flatten")(args, as_dict(kwargs));
     }
   }
 
+  // Null if the call must be made again.
   py::object run() {
+    if (!read_arrays()) return {};
     const py::tuple key = make_key();
     py::object found = py::reinterpret_borrow<py::object>(PyDict_GetItemWithError(launcher_.table.ptr(), key.ptr()));
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
     // A field that the code was compiled against is gone: trace again, to see what its name means now.
     while (!found || !pin_fields(found.cast<const Specialization&>())) {
       found = unless_error(self_.attr("_specialize")(key, arguments_));
+      if (found.is_none()) return {};
     }
     const auto& specialization = found.cast<const Specialization&>();
+    if (!specialization.inspect.is_none()) specialization.inspect();
     pack_arguments(specialization);
     launch(specialization);
     return unpack_results(specialization);
@@ -103,24 +114,27 @@ class Call {
     return self_.attr("_template_key")(py::handle(value));
   }
 
-  void read_array(size_t position, int component_axes) {
-    ArrayArgument& array = arrays_.emplace_back();
-    if (array.read(argument(position), component_axes)) return;
-    views_.push_back(self_.attr("_as_array")(position, py::handle(argument(position))));
-    if (!array.read(views_.back(), component_axes)) throw py::type_error("an argument is not an array");
+  Py_ssize_t count(Parameter::Kind kind) const { return std::ranges::count(launcher_.parameters, kind, &Parameter::kind); }
+
+  bool read_arrays() {
+    arrays_.reserve(count(Parameter::array));
+    for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
+      const auto [kind, component_axes] = launcher_.parameters[k];
+      if (kind != Parameter::array || arrays_.emplace_back().read(argument(k), component_axes)) continue;
+      views_.push_back(self_.attr("_as_array")(k, py::handle(argument(k))));
+      if (!arrays_.back().read(views_.back(), component_axes)) return false;
+    }
+    return true;
   }
 
   // A key has an item for each template, in order, and then the signatures of the arrays as bytes.
   py::tuple make_key() {
-    const auto count = [&](Parameter::Kind kind) { return std::ranges::count(launcher_.parameters, kind, &Parameter::kind); };
-    const auto arrays = count(Parameter::array);
-    arrays_.reserve(arrays);
+    const Py_ssize_t arrays = std::ssize(arrays_);
     py::tuple key(count(Parameter::template_) + (arrays > 0 ? 1 : 0));
     Py_ssize_t filled = 0;
     for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
-      const auto [kind, detail] = launcher_.parameters[k];
-      if (kind == Parameter::template_) PyTuple_SET_ITEM(key.ptr(), filled++, template_key(argument(k)).release().ptr());
-      if (kind == Parameter::array) read_array(k, detail);
+      if (launcher_.parameters[k].kind != Parameter::template_) continue;
+      PyTuple_SET_ITEM(key.ptr(), filled++, template_key(argument(k)).release().ptr());
     }
     if (arrays == 0) return key;
 
@@ -213,18 +227,30 @@ class Call {
 };
 
 PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
-  return run_slot<PyObject*>(nullptr, [&] { return Call(self, args, kwargs).run().release().ptr(); });
+  return run_slot<PyObject*>(nullptr, [&] {
+    auto& launcher = py::handle(self).cast<Launcher&>();
+    py::object result;
+    while (!result) {
+      if (!launcher.detour.is_none()) {
+        result = launcher.detour(py::handle(self), py::handle(args), as_dict(kwargs));
+        if (!result.is(py::handle(Py_NotImplemented))) break;
+      }
+      result = Call(self, launcher, args, kwargs).run();
+    }
+    return result.release().ptr();
+  });
 }
 
 Specialization make_specialization(
     std::shared_ptr<compiler::Program> program, std::shared_ptr<compiler::CompiledKernel> kernel,
     std::vector<std::string> task_names, std::vector<int> parameter_slots,
     const std::vector<std::tuple<int, std::shared_ptr<Allocation>, size_t>>& fields,
-    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object report) {
+    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect, py::object report) {
   Specialization made{std::move(program), std::move(kernel), std::move(task_names), std::move(parameter_slots)};
   for (const auto& [slot, allocation, offset] : fields) made.fields.push_back({slot, allocation, offset});
   for (const auto& [slot, element] : results) made.results.emplace_back(slot, static_cast<Element>(element));
   made.make_result = std::move(make_result);
+  made.inspect = std::move(inspect);
   made.report = std::move(report);
   return made;
 }
@@ -236,6 +262,7 @@ void bind_launcher(py::module_& module) {
 
   py::class_<Launcher>(module, "Launcher", py::custom_type_setup([](PyHeapTypeObject* type) { type->ht_type.tp_call = call; }))
       .def(py::init([] { return Launcher{.always_flatten = true}; }))
+      .def_readwrite("_detour", &Launcher::detour)
       .def_readonly("_table", &Launcher::table)
       .def("_set_parameters", [](Launcher& launcher, const std::vector<std::pair<int, int>>& parameters, bool always_flatten) {
         launcher.parameters.clear();

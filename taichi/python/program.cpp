@@ -30,13 +30,16 @@ void bind_options(py::module_& module) {
       .def_readwrite("print_lanes", &Options::print_lanes);
 }
 
-py::tuple compile(Program& program, const ir::Function& traced, int slots) {
+// Uses up the functions: the kernel, and then its routines.
+py::tuple compile(Program& program, const std::vector<ir::Function*>& functions, int slots) {
+  Traced traced{.kernel = std::exchange(*functions.at(0), ir::Function()), .slots = slots};
+  for (ir::Function* routine : std::span(functions).subspan(1)) traced.routines.push_back(std::exchange(*routine, ir::Function()));
   Listings listings;
   std::shared_ptr<const CompiledKernel> kernel;
   {
     const py::gil_scoped_release unlocked;
     const std::scoped_lock lock(program.mutex());
-    kernel = program.compile(traced, slots, listings);
+    kernel = program.compile(traced, listings);
   }
   return py::make_tuple(std::const_pointer_cast<CompiledKernel>(kernel), listings.text, listings.scalar_because);
 }

@@ -10,6 +10,8 @@
 
 namespace taichi::runtime {
 
+inline constexpr int kStackOverflow = 6;  // The one fault after which a launch cannot go on.
+
 struct Report {
   int fault;  // An ir::Fault, or zero for a print.
   int site;

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from taichi.lang.compound_types import MatrixType, element_type
+from taichi.lang.compound_types import MatrixType, cook_type, element_type
+from taichi.lang.exception import TaichiArrayTypeError
 
 
 class Template:
@@ -33,6 +34,28 @@ class NdarrayType:
         if element_dim is not None or element_shape is not None:
             dtype = _element_type(dtype, element_dim, element_shape)
         self.dtype, self.ndim, self.needs_grad, self.boundary = dtype, ndim, needs_grad, boundary
+
+    def check(self, name: str, element: Any, ndim: int) -> None:
+        wanted = self.dtype
+        if isinstance(wanted, MatrixType):
+            fits = (
+                isinstance(element, MatrixType)
+                and element.ndim == wanted.ndim
+                and wanted.dtype in (None, element.dtype)
+            )
+            fits = fits and all(
+                n in (None, m) for n, m in zip(wanted.shape, element.shape, strict=True)
+            )
+        else:
+            fits = wanted is None or cook_type(wanted) == element
+        if not fits:
+            raise TaichiArrayTypeError(
+                f"`{name}` takes an array of {wanted}, but is given one of {element}."
+            )
+        if self.ndim not in (None, ndim):
+            raise TaichiArrayTypeError(
+                f"`{name}` takes an array with ndim={self.ndim}, but is given one with {ndim}."
+            )
 
     def __repr__(self) -> str:
         return f"ndarray(dtype={self.dtype}, ndim={self.ndim})"

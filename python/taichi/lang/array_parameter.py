@@ -4,14 +4,13 @@ import math
 import struct
 from typing import Any, NamedTuple
 
-from taichi.lang import ops, value
+from taichi.lang import value
 from taichi.lang.annotations import NdarrayType
 from taichi.lang.compound_types import MatrixType, element_type
 from taichi.lang.dtype import BY_CODE, i32
 from taichi.lang.exception import TaichiArrayTypeError, TaichiIndexError
 from taichi.lang.layout import MAX_AXES
-from taichi.lang.place import Indexed, Place, as_index
-from taichi.lang.runtime import cook_dtype
+from taichi.lang.place import Indexed, Place, as_index, clamped
 from taichi.lang.trace import current
 
 _COMPACT, _COMPACT_ROWS, _STRIDED = range(3)
@@ -49,18 +48,19 @@ class ArrayParameter:
         self.dtype = BY_CODE[signature.element]
         self.element_shape = (signature.rows, signature.columns)[: signature.component_axes]
         self._cell_axes = signature.axes - signature.component_axes
+        self._is_read_only = not signature.writable
         self.check(annotation, name)
+        self.slot = current().unit.add_slots(2 + 2 * signature.axes)
 
-        trace = current()
-        self.slot = trace.add_slots(2 + 2 * signature.axes)
-        self._buffer = trace.builder.add_buffer(
-            True,
-            self.dtype.code,
-            [[self._digit(axis)] for axis in range(signature.axes)],
-            self.slot,
-            signature.overlaps,
-            signature.layout != _COMPACT,
-        )
+    def _buffer(self) -> int:
+        trace, signature = current(), self._signature
+        if self not in trace.buffers:
+            axes = [[self._digit(axis)] for axis in range(signature.axes)]
+            is_strided = signature.layout != _COMPACT
+            trace.buffers[self] = trace.builder.add_buffer(
+                True, self.dtype.code, axes, self.slot, signature.overlaps, is_strided
+            )
+        return trace.buffers[self]
 
     def _digit(self, axis: int) -> tuple[tuple[int, int], tuple[int, int]]:
         """The extent and the stride, each as a constant and -1, or as 0 and a slot."""
@@ -73,22 +73,10 @@ class ArrayParameter:
         return extent, stride
 
     def check(self, annotation: NdarrayType, name: str) -> None:
-        wanted, given = annotation.dtype, element_type(self.dtype, self.element_shape)
-        if isinstance(wanted, MatrixType):
-            fits = len(self.element_shape) == wanted.ndim and wanted.dtype in (None, self.dtype)
-            fits = fits and all(
-                n in (None, m) for n, m in zip(wanted.shape, self.element_shape, strict=True)
-            )
-        else:
-            fits = wanted is None or cook_dtype(wanted) is given
-        if not fits:
-            raise TaichiArrayTypeError(
-                f"`{name}` takes an array of {wanted}, but is given one of {given}."
-            )
-        if annotation.ndim not in (None, self._cell_axes):
-            raise TaichiArrayTypeError(
-                f"`{name}` takes an array with ndim={annotation.ndim}, but is given one with {self._cell_axes}."
-            )
+        # Of a NumPy array, a vector or matrix type only says which axes make up an element.
+        takes_any = not self._signature.is_ndarray and isinstance(annotation.dtype, MatrixType)
+        dtype = annotation.dtype.dtype if takes_any else self.dtype
+        annotation.check(name, element_type(dtype, self.element_shape), self._cell_axes)
 
     def _describe(self) -> str:
         return f"the array `{self._name}`"
@@ -104,18 +92,8 @@ class ArrayParameter:
             raise TaichiIndexError(
                 f"`{self._name}` needs {self._cell_axes} indices, not {len(indices)}."
             )
-        cell = [as_index(index) for index in indices]
-        if self._clamps:
-            cell = [
-                as_index(ops.max(ops.min(index, n - 1), 0))
-                for index, n in zip(cell, self.shape, strict=True)
-            ]
-        subject = Indexed(self._describe(), (None,) * len(cell) + self.element_shape, (), ())
-        locked = (
-            None
-            if self._signature.writable
-            else f"The array given for `{self._name}` is read-only."
-        )
-        return Place(
-            current(), self._buffer, self.dtype, self.element_shape, tuple(cell), subject, locked
-        )
+        cell = clamped(indices, self.shape) if self._clamps else tuple(map(as_index, indices))
+        return Place(current(), self._buffer(), self.dtype, self.element_shape, cell, self)
+
+    def _as_indexed(self) -> Indexed:
+        return Indexed(self._describe(), (None,) * self._cell_axes + self.element_shape, ())

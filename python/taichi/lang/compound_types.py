@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from taichi.lang import tensor
+from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.matrix import Matrix, Vector
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.struct import Struct
 from taichi.lang.trace import is_tracing
-from taichi.lang.value import SCALAR, describe
-from taichi.lang.dtype import DataType
+from taichi.lang.value import SCALAR, Value, describe
 
 
 class CompoundType:
@@ -76,9 +76,16 @@ class VectorType(MatrixType):
 
 
 class StructType(CompoundType):
+    is_storable = True
+
     def __init__(self, members: dict[str, Any], methods: dict[str, Any] | None = None) -> None:
         self.members = {name: cook_type(member) for name, member in members.items()}
         self.methods = methods or {}
+        for name, member in self.members.items():
+            if not getattr(member, "is_storable", True):
+                raise ValueError(
+                    f"The member `{name}` is an argument pack, which no struct can hold."
+                )
 
     def __repr__(self) -> str:
         return f"struct({', '.join(f'{name}={member}' for name, member in self.members.items())})"
@@ -113,13 +120,17 @@ class StructType(CompoundType):
         return self.cast(dict.fromkeys(self.members, 0) | given | kwargs)
 
     def cast(self, struct: Any) -> Struct:
-        """From a struct or dict with the same members, or from one scalar for all of them."""
-        if isinstance(struct, SCALAR):
-            struct = dict.fromkeys(self.members, struct)
+        """From a struct or dict with the same members."""
         given = struct.entries if isinstance(struct, Struct) else struct
         if not isinstance(given, dict) or given.keys() != self.members.keys():
             raise TaichiSyntaxError(f"A {self} cannot be made from {describe(struct)}.")
         members = {name: convert(given[name], member) for name, member in self.members.items()}
+        return Struct._of(members, self, is_tracing())
+
+    def parts_of(self, thing: Any) -> list[Any] | None:
+        return [thing[name] for name in self.members] if self.__instancecheck__(thing) else None
+
+    def from_parts(self, members: dict[str, Any]) -> Any:
         return Struct._of(members, self, is_tracing())
 
     def field(self, *args: Any, **kwargs: Any) -> Any:
@@ -134,9 +145,9 @@ def cook_type(annotation: Any) -> Any:
 
 def convert(thing: Any, to: Any) -> Any:
     """`thing` as a value of a scalar, matrix or struct type."""
-    if isinstance(to, StructType):
+    if isinstance(to, StructType) and isinstance(thing, Struct | dict):
         return to.cast(thing)
-    if isinstance(to, MatrixType):
+    if isinstance(to, CompoundType):
         return to(thing)
     if isinstance(tensor.as_operand(thing), Matrix):
         raise TaichiTypeError(
@@ -155,6 +166,17 @@ def scalar_types(of: Any) -> list[DataType]:
     return [of]
 
 
+def type_of(thing: Any) -> Any:
+    """Of a scalar, a vector, a matrix or a struct. Python's numbers have the default types."""
+    if isinstance(thing, Struct):
+        return thing._type or StructType(
+            {name: type_of(member) for name, member in thing.entries.items()}
+        )
+    if isinstance(thing, Matrix):
+        return element_type(type_of(thing.flat()[0]), thing.get_shape())
+    return thing.dtype if isinstance(thing, Value) else cook_dtype(type(thing))
+
+
 def assemble(of: Any, scalars: Iterator[Any]) -> Any:
     """The value of a type that is made of the next scalars."""
     if isinstance(of, MatrixType):
@@ -162,35 +184,32 @@ def assemble(of: Any, scalars: Iterator[Any]) -> Any:
             [next(scalars) for _ in range(math.prod(of.shape))], of.shape, of.dtype
         )
     if isinstance(of, StructType):
-        return Struct._of(
-            {name: assemble(part, scalars) for name, part in of.members.items()}, of, is_tracing()
-        )
+        return of.from_parts({name: assemble(part, scalars) for name, part in of.members.items()})
     return tuple(assemble(part, scalars) for part in of) if isinstance(of, tuple) else next(scalars)
 
 
 def take_apart(thing: Any, of: Any) -> list[Any] | None:
     """The scalars of a value, as `assemble` takes them. None if its shape is not that of the type."""
-    if isinstance(of, StructType | tuple):
-        if isinstance(of, StructType):
-            pairs = (
-                [(thing[name], part) for name, part in of.members.items()]
-                if isinstance(thing, of)
-                else None
-            )  # type: ignore[arg-type]
-        else:
-            fits = isinstance(thing, tuple | list) and len(thing) == len(of)
-            pairs = list(zip(thing, of, strict=True)) if fits else None
-        parts = [None] if pairs is None else [take_apart(*pair) for pair in pairs]
-        return (
-            None
-            if any(part is None for part in parts)
-            else [item for part in parts for item in part or ()]
-        )
-    try:
-        items, shape = tensor.flatten(thing)
-    except TaichiTypeError:
+    if isinstance(of, MatrixType | DataType):
+        try:
+            items, shape = tensor.flatten(thing)
+        except TaichiTypeError:
+            return None
+        return items if shape == (of.shape if isinstance(of, MatrixType) else ()) else None
+    if not isinstance(of, StructType | tuple):
+        return [thing]  # An array or a template in a pack.
+
+    parts, types = (
+        (thing, of) if isinstance(of, tuple) else (of.parts_of(thing), of.members.values())
+    )
+    if not isinstance(parts, tuple | list) or len(parts) != len(types):
         return None
-    return items if shape == (of.shape if isinstance(of, MatrixType) else ()) else None
+    scalars = []
+    for part, part_type in zip(parts, types, strict=True):
+        if (more := take_apart(part, part_type)) is None:
+            return None
+        scalars += more
+    return scalars
 
 
 def vector(n: int | None = None, dtype: Any = None) -> VectorType:

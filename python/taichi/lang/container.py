@@ -46,12 +46,13 @@ class Container(_core.Cells):
     """`x[i]` with plain integers is served by the base class, which calls us for all else."""
 
     _kind = "field"
+    dtype: Any = None
 
     def __init__(self, dtype: Any, element_shape: Shape, name: str = "") -> None:
         require_python_scope(f"Making a {self._kind}")
         super().__init__()
         _ = runtime.program  # Raises unless Taichi is running.
-        self.dtype: DataType = cook_dtype(dtype)
+        self.dtype = cook_dtype(dtype)
         self._element_shape = element_shape
         self._name = name
         self._first: tuple[int, ...] = ()  # The lowest index of each axis, unless all are zero.
@@ -184,10 +185,10 @@ class Container(_core.Cells):
         def without_ones(shape: Shape) -> Shape:
             return tuple(extent for extent in shape if extent != 1)
 
-        fits = array.shape[:cells] == self.shape and without_ones(
-            array.shape[cells:]
-        ) == without_ones(self._element_shape)
-        if not fits:
+        fits = without_ones(array.shape[cells:]) == without_ones(self._element_shape)
+        if array.shape != wanted and not (
+            self._element_shape and fits and array.shape[:cells] == self.shape
+        ):
             raise ValueError(
                 f"This {self._kind} takes an array of shape {wanted}, not {array.shape}."
             )

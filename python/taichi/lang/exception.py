@@ -33,7 +33,7 @@ class TaichiRuntimeTypeError(TaichiRuntimeError, TypeError):
     """An argument or a result does not fit its annotation."""
 
 
-class TaichiRuntimeIndexError(TaichiAssertionError, IndexError):
+class TaichiRuntimeIndexError(TaichiAssertionError, TaichiIndexError):
     """Python code indexed a field or an ndarray out of bounds."""
 
 

@@ -16,7 +16,7 @@ from taichi.lang.matrix import Matrix
 from taichi.lang.place import Indexed, Place, as_index
 from taichi.lang.snode import SNode, root
 from taichi.lang.tensor import Shape, Tensor
-from taichi.lang.trace import current
+from taichi.lang.trace import current, tracing
 
 Layout = enum.Enum("Layout", "AOS SOA")
 
@@ -74,6 +74,8 @@ def _as_order(order: str | None, shape: Shape) -> list[int]:
 class DenseField(Field):
     """It gets its cells from a `shape`, or later, by being placed in an SNode."""
 
+    _clamps = _is_read_only = _is_twin = False
+
     def __init__(
         self,
         element_shape: Shape,
@@ -120,7 +122,6 @@ class DenseField(Field):
         unplaced.discard(twin)
         return twin
 
-    _is_twin = False
     grad = functools.cached_property(lambda self: self._twin("grad"))
     dual = functools.cached_property(lambda self: self._twin("dual"))
 
@@ -187,34 +188,39 @@ class DenseField(Field):
         strides = [digits[-1][1] for digits in self._layout.axes[: len(self.shape)]]
         return sorted(range(len(strides)), key=lambda axis: (self.shape[axis] > 1, -strides[axis]))
 
+    def _address_slot(self) -> int:
+        unit = current().unit
+        if self not in unit.addresses:
+            unit.addresses[self] = (
+                unit.add_slots(),
+                (self._layout.allocation, self._layout.byte_offset),
+            )
+        return unit.addresses[self][0]
+
     def _buffer(self) -> int:
         trace = current()
         if self not in trace.buffers:
-            layout, slot = self._layout, trace.add_slots()
-            trace.addresses.append((slot, layout.allocation, layout.byte_offset))
             sizes = [
                 [((extent, -1), (stride, -1)) for extent, stride in digits]
-                for digits in layout.axes
+                for digits in self._layout.axes
             ]
             trace.buffers[self] = trace.builder.add_buffer(
-                False, self.dtype.code, sizes, slot, -1, False
+                False, self.dtype.code, sizes, self._address_slot(), -1, False
             )
         return trace.buffers[self]
+
+    def _as_indexed(self) -> Indexed:
+        return Indexed(self._describe(), self.shape + self._element_shape, self._first)
 
     def _element(self, indices: list[Any]) -> Any:
         if len(indices) != len(self.shape):
             raise TaichiIndexError(
                 f"A field of shape {self.shape} needs {len(self.shape)} indices, not {len(indices)}."
             )
-        cell = [as_index(index) for index in indices]
-        if self._first:
-            cell = [
-                as_index(index - lowest) for index, lowest in zip(cell, self._first, strict=True)
-            ]  # type: ignore[operator]
-        subject = Indexed(self._describe(), self.shape + self._element_shape, self._first, ())
-        return Place(
-            current(), self._buffer(), self.dtype, self._element_shape, tuple(cell), subject
-        )
+        cell: list[Any] = [as_index(index) for index in indices]
+        for axis, lowest in enumerate(self._first):
+            cell[axis] = as_index(cell[axis] - lowest)
+        return Place(current(), self._buffer(), self.dtype, self._element_shape, tuple(cell), self)
 
     def __repr__(self) -> str:
         return f"<ti.field of {element_type(self.dtype, self._element_shape)}, shape {self._shape}>"
@@ -229,8 +235,10 @@ class Component(ScalarField):
     """One entry of each element of a MatrixField: a view of it, unless it is placed by itself."""
 
     def __init__(self, whole: "MatrixField", key: Shape) -> None:
-        super().__init__(whole.dtype, name=whole._name)
+        with tracing(None):  # A kernel may ask for a component, though it cannot make a field.
+            super().__init__(whole.dtype, name=whole._name)
         unplaced.discard(self)
+        self._first = whole._first
         self._whole, self._key = whole, key
 
     @property

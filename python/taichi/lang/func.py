@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from taichi.lang.function import Decorated
+from taichi.lang.function import Decorated, Definition
 from taichi.lang.trace import active, current
 
 
 class Func(Decorated):
     def __init__(self, function: Callable[..., Any], kind: str) -> None:
-        self._wrap(function, kind)
+        self._wrap(Definition(function, kind))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Only Python code gets here: the tracer inlines the calls that it meets."""

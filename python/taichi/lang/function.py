@@ -3,6 +3,7 @@
 import __future__
 
 import builtins
+import dataclasses
 import functools
 import inspect
 import sys
@@ -24,7 +25,7 @@ def _callers_names() -> dict[str, Any]:
     """The local names where a decorator was applied. Postponed annotations may need them."""
     frame: Any = sys._getframe()
     names: dict[str, Any] = {}
-    while frame is not None and frame.f_globals["__name__"].startswith("taichi.lang."):
+    while frame is not None and frame.f_globals["__name__"].startswith("taichi."):
         frame = frame.f_back
     while frame is not None:
         names = {**frame.f_locals, **names}
@@ -63,6 +64,8 @@ class Definition:
             for name, parameter in self.signature.parameters.items()
         }
         self.returns = self._evaluate(self.signature.return_annotation)
+        if not getattr(self.returns, "is_storable", True):
+            raise self.refuse("An argument pack cannot be returned.")
         self._cells = dict(
             zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         )
@@ -99,6 +102,8 @@ class Definition:
         if annotation is Template or annotation is NdarrayType:
             return annotation()
         if is_value_type(annotation) or isinstance(annotation, Template | NdarrayType | RefType):
+            return annotation
+        if self.kind == "kernel" and dataclasses.is_dataclass(annotation):
             return annotation
         if self.kind in ("func", "pyfunc"):  # Any other annotation is only a comment.
             return EMPTY
@@ -145,9 +150,9 @@ class Decorated:
 
     definition: Definition
 
-    def _wrap(self, function: Callable[..., Any], kind: str) -> None:
-        functools.update_wrapper(self, function)  # type: ignore[arg-type]
-        self.definition = Definition(function, kind)
+    def _wrap(self, definition: Definition) -> None:
+        functools.update_wrapper(self, definition.function)  # type: ignore[arg-type]
+        self.definition = definition
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from taichi.lang import place, tensor, value
 from taichi.lang.dtype import i64, u64
 from taichi.lang.exception import TaichiCompilationError, TaichiTypeError
-from taichi.lang.field import Component, DenseField, MatrixField
+from taichi.lang.field import DenseField, MatrixField
 from taichi.lang.tensor import Tensor
 from taichi.lang.trace import current
 from taichi.lang.value import Value, describe
@@ -71,12 +71,9 @@ def get_addr(f: DenseField, indices: Any) -> Any:
     """The address of an element, as a u64."""
     if isinstance(f, MatrixField):
         f = f.get_scalar_field(0, 0)
-    whole = f._whole if isinstance(f, Component) and f._is_view else f
-    whole._buffer()
-    layout, trace = f._layout, current("`ti.get_addr`")
-    slot, _, start = trace.addresses[list(trace.buffers).index(whole)]
-    address: Any = value.emit("arg", i64, imm=slot) + value.cast(layout.byte_offset - start, i64)
-    first = whole._first or (0,) * len(layout.axes)
+    layout = f._layout
+    address: Any = value.emit("arg", i64, imm=f._address_slot())
+    first = f._first or (0,) * len(layout.axes)
     for index, lowest, digits in zip(tensor.flatten(indices)[0], first, layout.axes, strict=True):
         rest: Any = value.cast(index - lowest, i64)
         for extent, stride in reversed(digits):

@@ -149,14 +149,12 @@ class Matrix(Tensor):
 
     def __matmul__(self, other: Any) -> Any:
         other = tensor.as_operand(other)
-        if (
-            not isinstance(other, Matrix)
-            or self.ndim + other.ndim == 2
-            or self.entries.shape[-1] != other.n
-        ):
+        if isinstance(other, Matrix) and self.ndim == other.ndim == 1:
+            return self.dot(other)
+        if not isinstance(other, Matrix) or self.entries.shape[-1] != other.n:
             raise TaichiTypeError(
                 f"`@` cannot multiply {self._describe()} by {describe(other)}. Inner "
-                "sizes must agree; for two vectors, use `dot` or `outer_product`."
+                "sizes must agree."
             )
         if not (self.is_traced or other.is_traced):
             return Tensor.wrap(self.numbers() @ other.numbers())

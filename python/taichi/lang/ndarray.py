@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from taichi.lang.compound_types import MatrixType, element_type
+from taichi.lang.by_member import ByMember
+from taichi.lang.compound_types import MatrixType, StructType, element_type
 from taichi.lang.container import Container, as_shape
-from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.exception import TaichiRuntimeError, missing_feature
 from taichi.lang.layout import Layout
 from taichi.lang.tensor import Shape
 
@@ -70,8 +71,22 @@ class MatrixNdarray(Ndarray):
         super().__init__(dtype, shape, as_shape((n, m)))
 
 
+class StructNdarray(ByMember, Ndarray):
+    def __init__(self, struct_type: StructType, shape: Any) -> None:
+        Container.__init__(self, int, ())
+        self.dtype = self._type = struct_type  # type: ignore[assignment]
+        self.grad = None
+        self.field_dict = {
+            name: ndarray(member, shape) for name, member in struct_type.members.items()
+        }
+
+
 def ndarray(dtype: Any, shape: Any, needs_grad: bool = False) -> Ndarray:
-    """An ndarray of zeros, of a scalar, vector or matrix type."""
+    """An ndarray of zeros, of a scalar, vector, matrix or struct type."""
+    if isinstance(dtype, StructType):
+        if needs_grad:
+            raise missing_feature("gradients of an ndarray of structs")
+        return StructNdarray(dtype, shape)
     made: Ndarray = (
         dtype.ndarray(shape) if isinstance(dtype, MatrixType) else ScalarNdarray(dtype, shape)
     )

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from taichi.lang import dtype as dtypes
 from taichi.lang import tensor, value
+from taichi.lang.dtype import DataType, f32, f64, i32, u1, u32, u64
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.tensor import binary, elementwise
 from taichi.lang.trace import current, is_tracing
 from taichi.lang.value import SCALAR, Value
-from taichi.lang import dtype as dtypes
-from taichi.lang.dtype import DataType, f32, f64, i32, u1, u32, u64
 
 
 def _function(name: str, on_numbers: Callable[[Any], Any], doc: str) -> Callable[[Any], Any]:
@@ -116,7 +116,14 @@ def truth(x: Any) -> Any:
 
 
 def logical_not(x: Any) -> Any:
-    return elementwise(lambda v: ~value.cast(v, u1), np.logical_not, x)
+    def negate(scalar: Value) -> Value:
+        if scalar.dtype.is_real:
+            raise TaichiTypeError(
+                f"`not` takes an integer, but is given {value.describe(scalar)}. Write `x == 0`."
+            )
+        return ~value.cast(scalar, u1)
+
+    return elementwise(negate, np.logical_not, x)
 
 
 def cast(obj: Any, dtype: Any) -> Any:

@@ -4,6 +4,7 @@ Indexing a place gives a smaller place and emits nothing, so a store touches onl
 it names. What a name holds is a tree: lists, dicts, structs and swizzles with places at the leaves.
 """
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taichi.lang import tensor, value
+from taichi.lang.dtype import DataType, i32, i64, u1
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.trace import KINDS, Trace, current
 from taichi.lang.value import NUMBER, Value, describe
-from taichi.lang.dtype import DataType, i32, i64, u1
 
 _MAX_UNROLLED_FILL = 64
 _ON_TRUTHS = {"add": "or", "max": "or", "mul": "and", "min": "and"}
@@ -28,7 +29,6 @@ class Indexed(NamedTuple):
     name: str
     shape: tuple[int | None, ...]  # None where only the launch knows.
     first: tuple[int, ...]
-    index_types: tuple[DataType, ...]
 
 
 def as_index(index: Any) -> Value:
@@ -44,10 +44,20 @@ def as_index(index: Any) -> Value:
     return value.cast(index, i64 if index.dtype.bits == 64 else i32)
 
 
-class Place:
-    """A scalar, vector or matrix in a buffer: `indices` pick it, and `shape` is what they leave."""
+def clamped(indices: Any, extents: Any) -> tuple[Value, ...]:
+    return tuple(
+        value.BINARY["max"](value.BINARY["min"](as_index(i), n - 1), as_index(0))
+        for i, n in zip(indices, extents, strict=True)
+    )
 
-    __slots__ = ("buffer", "dtype", "indices", "locked", "shape", "site", "subject", "trace")
+
+class Place:
+    """A scalar, vector or matrix in a buffer: `indices` pick it, and `shape` is what they leave.
+
+    `owner` is the field or array that the buffer stands for. A variable has none.
+    """
+
+    __slots__ = ("buffer", "dtype", "indices", "owner", "shape", "site", "trace")
 
     def __init__(
         self,
@@ -56,27 +66,47 @@ class Place:
         dtype: DataType,
         shape: Shape,
         indices: tuple[Value, ...] = (),
-        subject: Indexed | None = None,
-        locked: str | None = None,
+        owner: Any = None,
     ) -> None:
         self.trace, self.buffer, self.dtype, self.shape = trace, buffer, dtype, shape
-        self.indices, self.subject = indices, subject
-        self.locked = locked  # Why it cannot be written.
-        self.site = 0
-        if subject is not None:
-            types = (*(index.dtype for index in indices), *(i32,) * len(shape))
-            self.site = trace.add_site(subject._replace(index_types=types))
+        self.indices, self.owner = indices, owner
+        self.site = 0 if owner is None else self._add_site(owner._as_indexed())
+
+    def _add_site(self, subject: Indexed) -> int:
+        types = (*(index.dtype for index in self.indices), *(i32,) * len(self.shape))
+        return self.trace.add_site((subject, types))
 
     def _describe(self) -> str:
-        return f"a {self.dtype} variable" + (f" of shape {self.shape}" if self.shape else "")
+        return f"a variable of type {self.dtype}" + (
+            f" and shape {self.shape}" if self.shape else ""
+        )
 
     def component(self, key: tuple[Any, ...]) -> "Place":
         """`key` has an index for each axis of the shape."""
-        subject = self.subject
-        if subject is None and any(isinstance(index, Value) for index in key):
-            subject = Indexed("a local vector or matrix", self.shape, (), ())
-        indices = (*self.indices, *map(as_index, key))
-        return Place(self.trace, self.buffer, self.dtype, (), indices, subject, self.locked)
+        if self.owner is not None and self.owner._clamps:
+            # As in Taichi, it is the position among all components that is clamped.
+            position = key[0] if len(key) == 1 else key[0] * self.shape[1] + key[1]
+            (position,) = clamped([position], [math.prod(self.shape)])
+            key = (
+                (position,)
+                if len(key) == 1
+                else (position // self.shape[1], position % self.shape[1])
+            )
+        part = Place(
+            self.trace,
+            self.buffer,
+            self.dtype,
+            (),
+            (*self.indices, *map(as_index, key)),
+            self.owner,
+        )
+        if self.owner is None and any(isinstance(index, Value) for index in key):
+            part.site = part._add_site(Indexed("a local vector or matrix", self.shape, ()))
+        return part
+
+    def moved_here(self, indices: tuple[Value, ...]) -> "Place":
+        """The like of this element in the current trace."""
+        return Place(current(), self.owner._buffer(), self.dtype, self.shape, indices, self.owner)
 
     def components(self) -> Any:
         return Tensor.of([self.component(key) for key in np.ndindex(self.shape)], self.shape)
@@ -96,13 +126,13 @@ class Place:
             return Value(self.trace, ops[0], self.dtype)
         return Tensor.of([Value(self.trace, op, self.dtype) for op in ops], self.shape)
 
-    def _converted(self, new: Any, broadcast: bool) -> list[Value]:
-        if self.locked:
-            raise TaichiSyntaxError(self.locked)
+    def _converted(self, new: Any) -> list[Value]:
+        if self.owner is not None and self.owner._is_read_only:
+            raise TaichiSyntaxError(f"This writes to {self.owner._describe()}, which is read-only.")
         items, shape = ([new], ()) if type(new) is Value else tensor.flatten(new)
         if shape != self.shape:
-            if shape == () and broadcast:
-                items = items * int(np.prod(self.shape))
+            if shape == ():
+                items = items * math.prod(self.shape)
             elif not self.shape or {shape, self.shape} != {shape[:1], (*shape[:1], 1)}:
                 raise TaichiTypeError(
                     f"{self._describe().capitalize()} cannot take a value of shape {shape}."
@@ -116,7 +146,7 @@ class Place:
         return self._result(self._access([]))
 
     def store(self, new: Any) -> None:
-        values = self._converted(new, broadcast=True)
+        values = self._converted(new)
         if len(values) > _MAX_UNROLLED_FILL and all(v.id == values[0].id for v in values):
             self._fill(values[0])
         elif values:
@@ -134,7 +164,7 @@ class Place:
 
     def update(self, combiner: str, operand: Any) -> Any:
         """Atomically combines the operand into the place, and gives what it held before."""
-        values = self._converted(operand, broadcast=True)
+        values = self._converted(operand)
         if self.dtype.is_real and combiner in ("and", "or", "xor"):
             raise TaichiTypeError(
                 f"A bitwise update needs an integer, but this is {self._describe()}."
@@ -152,7 +182,7 @@ class ChosenPlace(Place):
     __slots__ = ("_choices", "_position")
 
     def __init__(self, choices: Tensor, key: tuple[Any, ...]) -> None:
-        self._choices, self.shape = choices.flat(), ()
+        self._choices, self.shape, self.owner, self.buffer = choices.flat(), (), None, -1
         self.trace, self.dtype = self._choices[0].trace, self._choices[0].dtype
         # Looking up each entry's own number checks the index as usual. Zero means that it strayed.
         numbers = Tensor.of(
@@ -195,21 +225,22 @@ def is_places(thing: Any) -> bool:
     )
 
 
-class Variables:
-    """Marks the lists, tuples and dicts that hold places, so that Python's own are never walked."""
+def is_assignable(tree: Any) -> bool:
+    if isinstance(tree, Struct):
+        return all(map(is_assignable, tree.entries.values()))
+    return isinstance(tree, Place) or is_places(tree)
 
-    __slots__ = ()
 
-
-class VariableList(list[Any], Variables):
+# Containers that hold places have types of their own, so that Python's are never walked.
+class VariableList(list[Any]):
     pass
 
 
-class VariableTuple(tuple[Any, ...], Variables):
+class VariableTuple(tuple[Any, ...]):
     __slots__ = ()
 
 
-class VariableDict(dict[Any, Any], Variables):
+class VariableDict(dict[Any, Any]):
     pass
 
 
@@ -230,7 +261,7 @@ def load(tree: Any) -> Any:
     return tree._map(load) if isinstance(tree, Struct) and tree._is_traced else tree
 
 
-def declare(initial: Any, depth: int | None = None, locked: str | None = None) -> Any:
+def declare(initial: Any, depth: int | None = None) -> Any:
     """New variables that hold a loaded tree. They live as long as the open block at `depth`.
 
     What no variable can hold, such as a field or a string, stays as it is.
@@ -258,15 +289,12 @@ def declare(initial: Any, depth: int | None = None, locked: str | None = None) -
             else initial
         )
 
-    builder = trace.builder
-    place = Place(
-        trace,
-        builder.declare(dtype.code, shape, builder.depth() if depth is None else depth),
-        dtype,
-        shape,
-    )
+    depth = trace.builder.depth() if depth is None else depth
+    depth = (
+        depth if depth > len(trace.outer_guards) else 0
+    )  # These may be closed before the block ends.
+    place = Place(trace, trace.builder.declare(dtype.code, shape, depth), dtype, shape)
     place.store(initial)
-    place.locked = locked
     return place
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from taichi import _core
 from taichi.lang import exception
+from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiAssertionError, TaichiCompilationError
 from taichi.lang.place import Indexed
 from taichi.lang.source import Location
@@ -29,16 +30,17 @@ def at(location: Location, error: Exception) -> Exception:
             TaichiCompilationError,
             "Expressions, blocks and calls are nested too deeply here.",
         )
-    elif kind.__module__ != exception.__name__:
+    elif isinstance(error, exception.TaichiRuntimeError):
+        kind = exception.TaichiTypeError if isinstance(error, TypeError) else TaichiCompilationError
+    elif not isinstance(error, TaichiCompilationError):
         fitting = (ours for python, ours in _COUNTERPARTS.items() if isinstance(error, python))
         kind, cause = next(fitting, TaichiCompilationError), f"{kind.__name__}: {cause}"
     return kind(f"\n{location}\n{cause}")
 
 
-def _stray(fault: Fault, subject: Indexed, words: bytes) -> str:
+def _stray(fault: Fault, subject: Indexed, index_types: tuple[DataType, ...], words: bytes) -> str:
     index = [
-        int(np.frombuffer(words, dtype.numpy, 1, 8 * k)[0])
-        for k, dtype in enumerate(subject.index_types)
+        int(np.frombuffer(words, dtype.numpy, 1, 8 * k)[0]) for k, dtype in enumerate(index_types)
     ]
     for axis, lowest in enumerate(subject.first):
         index[axis] += lowest
@@ -58,8 +60,11 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
             return "An integer was divided by zero."
         case Fault.negative_power:
             return "An integer was raised to a negative power. Make the base a float."
+        case Fault.recursion:
+            return "The recursion is so deep that the stack would overflow."
         case _:
-            return _stray(fault, site.subject, words)
+            indexed, index_types = site.subject
+            return _stray(fault, indexed, index_types, words)
 
 
 def deliver(sites: list[Site], reports: list[tuple[int, int, bytes]]) -> Exception | None:

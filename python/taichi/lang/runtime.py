@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from taichi import _core
 from taichi.lang.config import LOG_LEVELS, Arch, Config, core_options, read_config
-from taichi.lang.exception import TaichiRuntimeError, TaichiTypeError
 from taichi.lang.dtype import BY_NUMPY, DataType, u1
+from taichi.lang.exception import TaichiRuntimeError, TaichiTypeError
 
 VERSION = (1, 7, 4)
 TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = LOG_LEVELS
@@ -24,7 +24,6 @@ class Runtime:
         self.config = Config()
         self.log = _core.Log()
         self.lock = threading.RLock()  # Held while tracing and while laying out fields.
-        self.generation = 0
         self.dependents: weakref.WeakSet[Resettable] = weakref.WeakSet()
         self._program: _core.Program | None = None
         os.register_at_fork(
@@ -32,6 +31,10 @@ class Runtime:
             after_in_parent=self._after_fork,
             after_in_child=self._in_child,
         )
+
+    @property
+    def is_running(self) -> bool:
+        return self._program is not None
 
     @property
     def program(self) -> _core.Program:
@@ -44,7 +47,6 @@ class Runtime:
             for dependent in list(self.dependents):
                 dependent._reset()
             self.dependents.clear()
-            self.generation += 1
             self._program = None
             self.config = config or Config()
             if config:

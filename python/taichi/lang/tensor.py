@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from taichi.lang import value
+from taichi.lang.dtype import DataType, promote
 from taichi.lang.exception import TaichiTypeError
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.trace import is_tracing
 from taichi.lang.value import BINARY, NUMBER, PYTHON_OPERATORS, SCALAR, Value
-from taichi.lang.dtype import DataType, promote
 
 Shape = tuple[int, ...]
 

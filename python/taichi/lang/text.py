@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taichi.lang import value
-from taichi.lang.dtype import DataType, f64
+from taichi.lang.dtype import DataType, f64, i64
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Tensor
@@ -88,13 +88,14 @@ class Text:
         self.pieces.append(brackets[1])
 
     def add_field(self, thing: Any, spec: str) -> None:
-        """A `{}` of a format. Python's own numbers look as they do in Python, where it allows."""
-        try:
-            self.pieces.append(format(thing, spec)) if isinstance(thing, NUMBER) else self.add(
-                thing, spec
-            )
-        except ValueError:
+        """A `{}` of a format. With no specifier, Python's own numbers look as they do in Python."""
+        if not isinstance(thing, NUMBER):
             self.add(thing, spec)
+        elif spec:
+            is_real = isinstance(thing, float | np.floating) or spec[-1] in "feEFgG"
+            self.pieces.append(Blank(f64 if is_real else i64, spec).fill(thing))
+        else:
+            self.pieces.append(str(thing))
 
     def simplest(self) -> "Text | str":
         return self if self.values else render(self.pieces, b"")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from taichi import _core
+from taichi.lang.captures import Captures
 from taichi.lang.config import Config
 from taichi.lang.exception import TaichiSyntaxError
 from taichi.lang.source import Location, Source
@@ -23,6 +24,7 @@ class Fault(enum.IntEnum):
     stray_write = 3
     division = 4
     negative_power = 5
+    recursion = 6
 
 
 class Site(NamedTuple):
@@ -32,36 +34,56 @@ class Site(NamedTuple):
     subject: Any  # What is printed, asserted or indexed there.
 
 
-class Trace:
-    def __init__(self, config: Config, source: Source) -> None:
+class Unit:
+    """What the traces of a kernel and of its routines share."""
+
+    def __init__(self, config: Config) -> None:
         self.config = config
-        self.builder = _core.Builder(config.fast_math)
         self.slots = 1  # The first holds the key of the random numbers.
         self.sites: list[Any] = [None]
-        self.buffers: dict[Any, int] = {}  # By field.
-        self.addresses: list[tuple[int, _core.Allocation, int]] = []  # Slot, memory, byte offset.
+        self.addresses: dict[
+            Any, tuple[int, tuple[_core.Allocation, int]]
+        ] = {}  # By field, with slots.
+        self.routines: list[Any] = []
+        self.routine_numbers: dict[Any, int] = {}
+        self.captures = Captures()
+        self.failed_at: Location | None = None
+
+    def add_slots(self, count: int = 1) -> int:
+        self.slots += count
+        return self.slots - count
+
+
+class Trace:
+    """One function of the IR."""
+
+    def __init__(self, unit: Unit, source: Source, caller: Location | None = None) -> None:
+        self.unit, self.config = unit, unit.config
+        self.builder = _core.Builder(unit.config.fast_math)
+        self.buffers: dict[Any, int] = {}  # By field or array.
         # Where the tracer is. These change at every node, so a Location is only made on demand.
-        self.source = source
+        self.source, self.caller = source, caller
         self.node: Any = source.tree
-        self.caller: Location | None = None
         self.is_static = False  # Inside `ti.static(...)`.
         self.is_serial = False  # Inside a `ti.real_func`.
         self.max_threads = 0  # Of the next loop. Zero for no limit.
+        # The outermost open regions may be `if`s that only skip what follows a `return`. Each has a
+        # variable here that tells whether it was entered, so that it can be closed and opened again.
+        self.outer_guards: list[Any] = []
 
     @property
     def location(self) -> Location:
         return Location(self.source, self.node, self.caller)
 
     def add_site(self, subject: Any = None) -> int:
-        self.sites.append(Site(self.location, subject))
-        return len(self.sites) - 1
-
-    def add_slots(self, count: int = 1) -> int:
-        self.slots += count
-        return self.slots - count
+        self.unit.sites.append(Site(self.location, subject))
+        return len(self.unit.sites) - 1
 
     def inline(self, definition: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Traces a call of a `ti.func`. The tracer, a subclass, provides this."""
+        """Traces a call of a `ti.func`. The tracer, a subclass, provides this and the next."""
+        raise NotImplementedError
+
+    def fill_field(self, field: Any, filler: Any) -> None:
         raise NotImplementedError
 
 
@@ -91,9 +113,9 @@ def require_python_scope(what: str) -> None:
 
 
 @contextlib.contextmanager
-def tracing(trace: Trace) -> Iterator[None]:
-    active.trace = trace
+def tracing(trace: Trace | None) -> Iterator[None]:
+    outer, active.trace = active.trace, trace
     try:
         yield
     finally:
-        active.trace = None
+        active.trace = outer

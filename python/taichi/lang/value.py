@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from taichi.lang.exception import TaichiCompilationError, TaichiTypeError
-from taichi.lang.trace import KINDS, Fault, Trace, current
 from taichi.lang.dtype import DataType, f32, f64, promote, u1
+from taichi.lang.exception import TaichiTypeError
+from taichi.lang.trace import KINDS, Fault, Trace, current
 
 NUMBER = (int, float, np.integer, np.floating, np.bool_)
 _INTEGER = (int, np.integer, np.bool_)
@@ -48,7 +48,7 @@ class Value:
         return int(self.known)
 
     def __hash__(self) -> int:
-        return hash(self.__index__())
+        return id(self) if self.known is None else hash(self.known)
 
     def __neg__(self) -> "Value":
         return unary("neg", self)
@@ -267,16 +267,13 @@ def _power(a: Any, b: Any) -> Value:
     known = b.known
     if known == 0.5:
         return unary("sqrt", a)
-    if known is not None and known < 0 and a.dtype.is_integer:
-        raise TaichiCompilationError(
-            f"An integer to the power {known} is not an integer. Make the base a float."
-        )
-    if known is not None and abs(known) <= _MAX_EXPANDED_POWER and known == int(known):
+    is_small = known is not None and abs(known) <= _MAX_EXPANDED_POWER and known == int(known)
+    if is_small and (known >= 0 or a.dtype.is_real):
         power = _power_by_squaring(a, abs(int(known)))
         return _true_divide(cast(1, a.dtype), power) if known < 0 else power
     if a.dtype.is_real:
         return _apply(KINDS["pow"], a, cast(b, a.dtype))
-    if a.trace.config.debug:
+    if a.trace.config.debug or known is not None:
         check(BINARY["lt"](b, 0), Fault.negative_power)
     return cast(_apply(KINDS["pow"], *_unify(a, b)), a.dtype)
 

@@ -2,6 +2,7 @@
 
 from taichi.lang.annotations import NdarrayType, RefType, Template
 from taichi.lang.compound_types import CompoundType, matrix, struct, vector
+from taichi.lang.packs import argpack
 from taichi.types.primitive_types import *  # noqa: F403
 
 ndarray = NdarrayType

@@ -65,7 +65,7 @@ void show(const Listings::Show& listing, const llvm::Module& module) {
 
 }  // namespace
 
-std::string compile(std::span<const ir::Function* const> tasks, const Target& target,
+std::string compile(std::span<const ir::Function* const> tasks, std::span<const ir::Function> routines, const Target& target,
                     const Listings& listings) {
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
   llvm::LLVMContext context;
@@ -73,7 +73,8 @@ std::string compile(std::span<const ir::Function* const> tasks, const Target& ta
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  for (size_t k = 0; k < tasks.size(); ++k) emit_task(module, task_symbol(k), *tasks[k], target);
+  for (size_t k = 0; k < tasks.size(); ++k) emit_task(module, task_symbol(k), *tasks[k], target, false);
+  for (size_t k = 0; k < routines.size(); ++k) emit_task(module, routine_symbol(k), routines[k], target, true);
   show(listings.llvm_ir, module);
 
   // LLVM ends the process on malformed input, so this check is not for debug builds alone.

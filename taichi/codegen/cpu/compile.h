@@ -15,6 +15,7 @@ namespace taichi::codegen::cpu {
 inline constexpr const char* kReportSymbol = "taichi_report";
 
 inline std::string task_symbol(size_t task) { return "task" + std::to_string(task); }
+inline std::string routine_symbol(size_t routine) { return "routine" + std::to_string(routine); }
 
 // Those that are set receive the text of their stage.
 struct Listings {
@@ -25,7 +26,7 @@ struct Listings {
 };
 
 // Gives a position-independent ELF object, with a `task_symbol` for each task. Thread-safe.
-std::string compile(std::span<const ir::Function* const> tasks, const Target& target,
+std::string compile(std::span<const ir::Function* const> tasks, std::span<const ir::Function> routines, const Target& target,
                     const Listings& listings = {});
 
 }  // namespace taichi::codegen::cpu

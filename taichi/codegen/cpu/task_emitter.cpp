@@ -13,14 +13,18 @@ using ir::OpKind;
 using llvm::Value;
 
 // Threads have 8 MiB of stack by default, and the caller's own frames are on it too.
-constexpr int64_t kMaxStackBytes = 4 << 20;
+constexpr int64_t kMaxStackBytes = 1 << 20;  // For the locals of one function.
+constexpr int64_t kMaxRecursionBytes = 5 << 20;
 
 enum Parameter : uint8_t { kContext, kFrame, kBegin, kEnd, kYields };
+// A routine has the same signature as a task. It gets its task's stack pointer, and the caller's words.
+constexpr Parameter kStackBase = kBegin;
+constexpr Parameter kPassed = kYields;
 
 class TaskEmitter : public Emitter {
  public:
-  TaskEmitter(llvm::Function& function, const ir::Function& task, Simd simd)
-      : Emitter(function, task), simd_(simd), bases_(task.buffers().size()) {
+  TaskEmitter(llvm::Function& function, const ir::Function& task, Simd simd, bool is_routine)
+      : Emitter(function, task), simd_(simd), is_routine_(is_routine), bases_(task.buffers().size()) {
     llvm::BasicBlock* const start = add_block("start");
     prologue_end_ = b_.CreateBr(start);
     b_.SetInsertPoint(start);
@@ -67,6 +71,7 @@ class TaskEmitter : public Emitter {
   }
 
   Value* base_of(const ir::Buffer& buffer) {
+    if (buffer.storage == ir::Storage::passed) return function_.getArg(kPassed);
     Value*& base = bases_[buffer.id];
     if (base == nullptr) {
       const llvm::IRBuilderBase::InsertPointGuard guard(b_);
@@ -102,10 +107,27 @@ class TaskEmitter : public Emitter {
       case OpKind::declare:
         if (op.imm == ir::kUnfilled) return nullptr;
         return b_.CreateMemSet(base_of(*op.buffer), b_.getInt8(0), bytes_of(*op.buffer), {});
-      case OpKind::print: return emit_report(op, op.operands, nullptr);
+      case OpKind::print: return emit_report(0, op.site, op.operands, nullptr);
       case OpKind::check: return emit_check(op);
+      case OpKind::call: return emit_call(op);
       default: throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
     }
+  }
+
+  // A launch that has been stopped makes no more calls, so that any recursion unwinds quickly.
+  Value* emit_call(const Op& op) {
+    Value* const top = b_.CreatePtrToInt(b_.CreateStackSave(), b_.getInt64Ty());
+    Value* const base = is_routine_ ? function_.getArg(kStackBase) : top;
+    const auto call = [&] {
+      const llvm::FunctionCallee routine =
+          function_.getParent()->getOrInsertFunction(routine_symbol(op.imm), function_.getFunctionType());
+      return b_.CreateCall(routine, {function_.getArg(kContext), function_.getArg(kFrame), base, base, base_of(*op.buffer)});
+    };
+    const auto overflow = [&] { return emit_report(static_cast<int>(ir::Fault::recursion), op.site, {}, nullptr); };
+    return emit_either(
+        b_.CreateNot(emit_stop_test()),
+        [&] { return emit_either(b_.CreateICmpULT(b_.CreateSub(base, top), b_.getInt64(kMaxRecursionBytes)), call, overflow); },
+        [] { return nullptr; });
   }
 
   // Memory.
@@ -205,12 +227,12 @@ class TaskEmitter : public Emitter {
         b_.CreateIsNull(failed), [] { return nullptr; },
         [&] {
           Value* const lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, failed, b_.getTrue());
-          return emit_report(op, std::span(op.operands).subspan(1), lane);
+          return emit_report(op.imm, op.site, std::span(op.operands).subspan(1), lane);
         });
   }
 
   // Passes each value in the low bytes of a word. Of a vector, it passes the given lane.
-  Value* emit_report(const Op& op, std::span<Op* const> operands, Value* lane) {
+  Value* emit_report(int64_t fault, int site, std::span<Op* const> operands, Value* lane) {
     if (operands.size() >= report_capacity_) {
       report_capacity_ = 2 * operands.size() + 8;
       report_words_ = allocate(8 * static_cast<int64_t>(report_capacity_));
@@ -223,11 +245,12 @@ class TaskEmitter : public Emitter {
     llvm::Type* const i32 = b_.getInt32Ty();
     const llvm::FunctionCallee report = function_.getParent()->getOrInsertFunction(
         kReportSymbol, b_.getVoidTy(), b_.getPtrTy(), i32, i32, b_.getPtrTy(), i32);
-    return b_.CreateCall(report, {function_.getArg(kContext), b_.getInt32(op.imm), b_.getInt32(op.site),
+    return b_.CreateCall(report, {function_.getArg(kContext), b_.getInt32(fault), b_.getInt32(site),
                                   report_words_, b_.getInt32(operands.size())});
   }
 
   Simd simd_;
+  bool is_routine_;
   std::vector<Value*> bases_;
   llvm::Instruction* prologue_end_ = nullptr;
   Value* nowhere_ = nullptr;
@@ -239,18 +262,19 @@ class TaskEmitter : public Emitter {
 }  // namespace
 
 void emit_task(llvm::Module& module, const std::string& name, const ir::Function& task,
-               const Target& target) {
+               const Target& target, bool is_routine) {
   llvm::LLVMContext& context = module.getContext();
   llvm::Type* const pointer = llvm::PointerType::getUnqual(context);
   llvm::Type* const i64 = llvm::Type::getInt64Ty(context);
   auto* const type = llvm::FunctionType::get(llvm::Type::getVoidTy(context),
                                              {pointer, pointer, i64, i64, pointer}, false);
-  auto* const function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  auto* const function = llvm::cast<llvm::Function>(module.getOrInsertFunction(name, type).getCallee());
+  if (is_routine) function->setLinkage(llvm::Function::InternalLinkage);
   function->setDoesNotThrow();
   function->addFnAttr("min-legal-vector-width", std::to_string(target.register_bits()));
   function->addFnAttr("prefer-vector-width", std::to_string(target.register_bits()));
   function->addFnAttr("probe-stack", "inline-asm");
-  TaskEmitter(*function, task, target.simd).emit(task.body());
+  TaskEmitter(*function, task, target.simd, is_routine).emit(task.body());
 }
 
 }  // namespace taichi::codegen::cpu

@@ -14,16 +14,17 @@ from taichi.lang.exception import (
     TaichiCompilationError,
     TaichiRuntimeTypeError,
     TaichiSyntaxError,
-    missing_feature,
 )
 from taichi.lang.func import Func
 from taichi.lang.function import EMPTY, Definition, result_type
 from taichi.lang.intrinsics import is_run_time
 from taichi.lang.iteration import Range
 from taichi.lang.matrix import Matrix
+from taichi.lang.packs import StructArray
+from taichi.lang.struct import Struct
 from taichi.lang.tensor import Tensor
 from taichi.lang.trace import KINDS
-from taichi.lang.tracer.loops import Loops
+from taichi.lang.tracer.routines import Routines
 from taichi.lang.tracer.scopes import Frame
 from taichi.lang.value import Value, describe
 
@@ -76,7 +77,7 @@ def _parameter(name: str, annotation: Any, given: Any) -> Any:
     if isinstance(annotation, Template | RefType):
         return given
     if isinstance(annotation, NdarrayType):
-        if not isinstance(given, ArrayParameter):
+        if not isinstance(given, ArrayParameter | StructArray):
             raise TaichiSyntaxError(
                 f"`{name}` takes an array argument of the kernel, but is given {describe(given)}."
             )
@@ -86,7 +87,7 @@ def _parameter(name: str, annotation: Any, given: Any) -> Any:
         return place.declare(given)
     if isinstance(annotation, MatrixType | StructType):
         if take_apart(given, annotation) is None and not (
-            isinstance(annotation, StructType) and hasattr(given, "_members")
+            isinstance(annotation, StructType) and isinstance(given, Struct)
         ):
             raise TaichiSyntaxError(
                 f"`{name}` takes a {annotation}, but is given {describe(given)}."
@@ -109,8 +110,7 @@ def _as_declared(result: Any, declared: Any) -> Any:
     )
 
 
-class Calls(Loops):
-    _open_calls: tuple[Definition, ...] = ()
+class Calls(Routines):
     _first_result = 0
 
     def _arguments(
@@ -156,6 +156,8 @@ class Calls(Loops):
             return callee(*args, **kwargs)
 
         takes_place = getattr(callee, "takes_place", False)
+        if takes_place and self.templates and node.args:
+            self.target(node.args[0])
         args, kwargs = self._arguments(node, lambda key: takes_place and key in (0, "x"))
         if (
             isinstance(callee, BuiltinMethodType)
@@ -163,55 +165,67 @@ class Calls(Loops):
             and callee.__name__ == "format"
         ):
             return text.format_braces(callee.__self__, *args, **kwargs)
-        if receiver and isinstance(receiver[0], place.Struct):  # A method that is plain Python.
+        if receiver and isinstance(receiver[0], Struct):  # A method that is plain Python.
             return function(place.load(receiver[0]), *args, **kwargs)
         return _BUILTINS.get(id(callee), callee)(*args, **kwargs)
 
     def inline(self, definition: Definition, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        is_real = definition.kind == "real_func"
-        if is_real and definition in self._open_calls:
-            raise missing_feature("recursion in a `ti.real_func`")
-        if len(self._open_calls) >= MAX_CALL_DEPTH:
+        if len(self.open_calls) >= MAX_CALL_DEPTH:
             raise TaichiCompilationError(
-                f"Calls are nested {MAX_CALL_DEPTH} deep. A `ti.func` is inlined, so it can only recurse until a `ti.static` condition stops it."
+                f"Calls are nested {MAX_CALL_DEPTH} deep. A `ti.func` is inlined, so only a `ti.static` "
+                "condition can end its recursion. To recurse at run time, use `ti.real_func`."
             )
         was_static, self.is_static = self.is_static, False
-        given = zip(definition.annotations.items(), definition.bind(args, kwargs), strict=True)
-        names = {
-            name: _parameter(name, annotation, argument) for (name, annotation), argument in given
-        }
-        tree = definition.source.tree
-
-        outer = (self.frame, self.source, self.node, self.caller, self.is_serial, self._open_calls)
-        self.caller, self.source = self.location, definition.source
-        self.is_serial |= is_real
-        self._open_calls += (definition,)
-        frame = self._run(definition, tree, names)
-        self.frame, self.source, self.node, self.caller, self.is_serial, self._open_calls = outer
-        result = frame.returned.result() if frame.returned else frame.result
+        given = definition.bind(args, kwargs)
+        if definition.kind == "real_func" and definition in self.open_calls:
+            result = self.call_routine(definition, given)
+        else:
+            pairs = zip(definition.annotations.items(), given, strict=True)
+            names = {
+                name: _parameter(name, annotation, argument)
+                for (name, annotation), argument in pairs
+            }
+            _ = definition.source.tree  # If there is none, the fault is the call's.
+            outer = (self.frame, self.source, self.node, self.caller, self.is_serial)
+            self.caller, self.source = self.location, definition.source
+            self.is_serial |= definition.kind == "real_func"
+            result = self.run_body(definition, names)
+            self.frame, self.source, self.node, self.caller, self.is_serial = outer
         self.is_static = was_static
         return result
 
-    def _run(self, definition: Definition, tree: ast.FunctionDef, names: dict[str, Any]) -> Frame:
+    def run_body(self, definition: Definition, names: dict[str, Any]) -> Any:
         self.frame = frame = Frame(definition, self.builder.depth())
-        self.block(tree.body, names)
-        self.leaving = None
+        self.open_calls += (definition,)
+        self.block(definition.source.tree.body, names)
+        self.open_calls, self.leaving = self.open_calls[:-1], None
         if result_type(definition.returns) is not None and not frame.has_result:
-            raise TaichiSyntaxError(
-                f"`{tree.name}` is annotated to return a value, but has no `return` that gives one."
-            )
-        return frame
+            raise definition.refuse("It is annotated to return a value, but no `return` gives one.")
+        return frame.returned.result() if frame.returned else frame.result
 
-    def trace_kernel(self, definition: Definition, parameters: list[Any]) -> int:
-        """Gives the first of the slots that hold the results."""
-        declared = result_type(definition.returns)
-        self._first_result = self.add_slots(0 if declared is None else len(scalar_types(declared)))
-        self._run(
-            definition,
-            definition.source.tree,
-            dict(zip(definition.annotations, parameters, strict=True)),
+    def trace_kernel(
+        self,
+        definition: Definition,
+        parameters: dict[str, Any],
+        first_result: int,
+        updated: dict[str, Any],
+    ) -> None:
+        """`updated` has the types of the parameters whose last values follow the result's slots."""
+        self._first_result = first_result
+        self.templates = tuple(
+            (name, given)
+            for name, given in parameters.items()
+            if isinstance(definition.annotations[name], Template)
+            and isinstance(given, Struct | Tensor)
+            and name not in updated
         )
-        return self._first_result
+        variables = {name: place.declare(parameters[name]) for name in updated}
+        self.run_body(definition, parameters | variables)
+        declared = result_type(definition.returns)
+        self._first_result += 0 if declared is None else len(scalar_types(declared))
+        self._set_results(
+            [place.load(variable) for variable in variables.values()], tuple(updated.values())
+        )
 
     def deliver(self, result: Any) -> None:
         frame = self.frame

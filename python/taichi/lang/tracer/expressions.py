@@ -95,7 +95,10 @@ class Expressions(Scopes):
     def Attribute(self, node: ast.Attribute) -> Any:
         base = self.dispatch(node.value)
         self.node = node
-        return indexing.attribute(base, node.attr)
+        found = indexing.attribute(base, node.attr)
+        if self.config.debug:
+            self.unit.captures.watch_attribute(base, node.attr, found, self.location)
+        return found
 
     def BinOp(self, node: ast.BinOp) -> Any:
         # A long sum is a deep tree, which recursion would not get through.

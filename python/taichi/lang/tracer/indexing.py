@@ -15,6 +15,7 @@ from taichi.lang.exception import (
 from taichi.lang.field import Field
 from taichi.lang.matrix import SWIZZLES, swizzle
 from taichi.lang.ndarray import Ndarray
+from taichi.lang.packs import StructArray
 from taichi.lang.place import ChosenPlace, Place
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Shape, Tensor
@@ -79,7 +80,7 @@ def _component(whole: Any, key: Any) -> Any:
 
 
 def subscript(base: Any, key: Any) -> Any:
-    if isinstance(base, Field | ArrayParameter):
+    if isinstance(base, Field | ArrayParameter | StructArray):
         return base._element(_cell_indices(key))
     if isinstance(base, Tensor) or (isinstance(base, Place) and base.shape):
         return _component(base, key)
@@ -108,7 +109,7 @@ def _swizzle(whole: Any, name: str, shape: Shape) -> Any:
 def attribute(base: Any, name: str) -> Any:
     if isinstance(base, Struct) and name in base._members:
         return base[name]
-    if not isinstance(base, Place) and not place.is_places(base):
+    if not isinstance(base, Place | place.VariableDict) and not place.is_places(base):
         if isinstance(base, Value) and name != "dtype":
             raise TaichiTypeError(
                 f"{describe(base).capitalize()} is a scalar, and has no attribute `{name}`."
@@ -116,7 +117,7 @@ def attribute(base: Any, name: str) -> Any:
         if isinstance(base, Field) and name == "fill":
             return lambda val: place.current().fill_field(base, val)
         return getattr(base, name)
-    shape = base.shape if isinstance(base, Place) else base.entries.shape
+    shape = base.entries.shape if isinstance(base, Tensor) else getattr(base, "shape", ())
     if shape and name in SWIZZLES:
         return _swizzle(base, name, shape)
     if shape and name in ("n", "m"):

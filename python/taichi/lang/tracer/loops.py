@@ -1,16 +1,18 @@
 """Loops: unrolled, serial and parallel."""
 
 import ast
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from taichi.lang import ops, place, value
+from taichi.lang import place, value
 from taichi.lang.array_parameter import ArrayParameter
 from taichi.lang.dtype import i32, i64, u1, u32
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.field import Field
 from taichi.lang.iteration import Grouped, Range, ndrange
+from taichi.lang.packs import StructArray
 from taichi.lang.snode import SNode
 from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
@@ -29,10 +31,8 @@ class Space:
     """The box that a loop runs over."""
 
     bounds: list[tuple[Any, Any]]
-    kind: str = "range_for"
     order: list[int] | None = None  # Of the axes, outermost first.
-    # An index is origin + step * counter, where the counter runs over the bounds.
-    scaling: list[tuple[Any, Any]] | None = None
+    scaling: tuple[Any, ...] = ()  # The origin and the step of the index, if it is not the counter.
 
 
 def _range_space(span: Any) -> Space:
@@ -45,13 +45,13 @@ def _range_space(span: Any) -> Space:
     # Counting in 64 bits, the length of an i32 range cannot overflow.
     length = value.cast(stop, i64) - value.cast(start, i64)  # type: ignore[operator]
     count = -(-length // value.cast(step, i64))
-    return Space([(0, count if count.known is None else count.known)], scaling=[(start, step)])
+    return Space([(0, count if count.known is None else count.known)], scaling=(start, step))
 
 
 def _lowest(field: Any) -> tuple[int, ...]:
     while isinstance(field, StructField):
         field = field._leader
-    return tuple(getattr(field, "_whole", field)._first or (0,) * len(field.shape))
+    return tuple(field._first or (0,) * len(field.shape))
 
 
 def _space_of(iterable: Any) -> Space:
@@ -59,7 +59,7 @@ def _space_of(iterable: Any) -> Space:
         return _range_space(iterable)
     if isinstance(iterable, ndrange):
         return Space(iterable.bounds)
-    if isinstance(iterable, ArrayParameter):
+    if isinstance(iterable, ArrayParameter | StructArray):
         return Space([(0, extent) for extent in iterable.shape])
     if isinstance(iterable, SNode):
         leaves = [node._field for node in iterable._descendants() if node._field is not None]
@@ -68,13 +68,13 @@ def _space_of(iterable: Any) -> Space:
         bounds = [
             (lowest, lowest + extent) for lowest, extent in zip(first, iterable.shape, strict=True)
         ]
-        return Space(bounds, "struct_for")
+        return Space(bounds)
     if isinstance(iterable, Field):
         bounds = [
             (lowest, lowest + extent)
             for lowest, extent in zip(_lowest(iterable), iterable.shape, strict=True)
         ]
-        return Space(bounds, "range_for", iterable._loop_order())
+        return Space(bounds, iterable._loop_order())
     raise TaichiTypeError(
         f"A loop runs over a `range`, a `ti.ndrange`, a field or an array, but this is {describe(iterable)}. "
         "To unroll it, wrap it in `ti.static(...)`."
@@ -89,6 +89,18 @@ def _is_wide(bound: Any) -> bool:
             else bound.dtype.bits == 64 or bound.dtype is u32
         )
     return not i32.holds(int(bound))
+
+
+def _leaves_early(statements: list[Any], counting_breaks: bool) -> bool:
+    """Whether a loop with this body must run in order, to know which iterations come before the exit."""
+    for node in statements:
+        if isinstance(node, ast.Return) or (counting_breaks and isinstance(node, ast.Break)):
+            return True
+        if isinstance(node, ast.If | ast.For | ast.While) and _leaves_early(
+            node.body + node.orelse, counting_breaks and isinstance(node, ast.If)
+        ):
+            return True
+    return False
 
 
 class Loops(Statements):
@@ -135,42 +147,66 @@ class Loops(Statements):
             self._iteration(node.body)
             self.frame.scopes.pop()
 
+        if _leaves_early(node.body, counting_breaks=self.frame.plain_ifs > 0):
+            self.max_threads = 1
         self.loop(space, body)
 
     def loop(self, space: Space, body: Callable[[list[Value]], None]) -> None:
         """Parallel if nothing that runs encloses it, and unless `ti.loop_config` says otherwise."""
         threads, self.max_threads = self.max_threads, 0
         order = space.order or list(range(len(space.bounds)))
-        pairs = []
+        bounds = []
         for pair in [space.bounds[axis] for axis in order] or [(0, 1)]:
-            dtype = i64 if any(map(_is_wide, pair)) else i32
-            pairs.append(([value.cast(bound, dtype).id for bound in pair], dtype))
+            bounds += [
+                value.cast(bound, i64 if any(map(_is_wide, pair)) else i32) for bound in pair
+            ]
+        scaling = [
+            value.cast(x, i64 if any(map(_is_wide, space.scaling)) else i32) for x in space.scaling
+        ]
 
-        is_parallel = self.builder.depth() == 0 and threads != 1 and not self.is_serial
-        if is_parallel:
-            bounds = [bound for pair, _ in pairs for bound in pair]
-            counters = self.builder.open(
-                KINDS["parallel"], bounds, threads, self.add_site(space.kind)
-            )
-        else:
-            counters = self.builder.open(KINDS["for"], pairs[0][0], 0, 0)
-        with self.entering("parallel loop" if is_parallel else "loop") as loop:
-            for pair, _ in pairs[len(counters) :]:
-                counters += self.builder.open(KINDS["for"], pair, 0, 0)
+        def iterate(counters: list[int], scaling: list[Any]) -> None:
             by_axis = {
-                axis: Value(self, op, dtype)
-                for axis, op, (_, dtype) in zip(order, counters, pairs, strict=False)
+                axis: Value(self, op, end.dtype)
+                for axis, op, end in zip(order, counters, bounds[1::2], strict=False)
             }
             indices: list[Any] = [by_axis[axis] for axis in range(len(order))]
-            for axis, (origin, step) in enumerate(space.scaling or ()):
-                dtype = i64 if _is_wide(origin) or _is_wide(step) else i32
-                indices[axis] = ops.cast(origin, dtype) + ops.cast(indices[axis], dtype) * ops.cast(
-                    step, dtype
-                )
-            body(indices)
+            body(
+                [scaling[0] + value.cast(indices[0], scaling[0].dtype) * scaling[1]]
+                if scaling
+                else indices
+            )
             self.leaving = None
-            for _ in range(1 if is_parallel else len(pairs)):
-                self.builder.close([] if is_parallel else self._go_on(loop))
+
+        if not self.is_outermost or threads == 1 or self.is_serial:
+            counters = self.builder.open(KINDS["for"], [bound.id for bound in bounds[:2]], 0, 0)
+            with self.entering("loop") as loop:
+                for axis in range(2, len(bounds), 2):
+                    counters += self.builder.open(
+                        KINDS["for"], [bound.id for bound in bounds[axis : axis + 2]], 0, 0
+                    )
+                iterate(counters, scaling)
+                for _ in counters:
+                    self.builder.close(self._go_on(loop))
+            return
+
+        with self._outside_guards([bounds, scaling]) as (limits, scaling):
+            counters = self.builder.open(
+                KINDS["parallel"], [limit.id for limit in limits], threads, self.add_site()
+            )
+            with self.entering("parallel loop"):
+                iterate(counters, scaling)
+            self.builder.close([])
+
+    @contextlib.contextmanager
+    def _outside_guards(self, values: Any) -> Iterator[Any]:
+        """Steps out to the top level. After a `return` the values are zero, and so a loop is empty."""
+        guards = list(self.outer_guards)
+        kept = place.declare(values) if guards else values
+        for _ in guards:
+            self.close_guard()
+        yield place.load(kept)
+        for entered in guards:
+            self.open_guard(entered.load())
 
     def _unroll(self, node: ast.For, iterable: Any) -> None:
         is_lazy = isinstance(iterable, range | ndrange | Grouped)

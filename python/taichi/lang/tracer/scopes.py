@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from taichi.lang import ops, place, value
-from taichi.lang.config import Config
 from taichi.lang.dtype import u1
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.function import Definition
 from taichi.lang.source import Location, Source
 from taichi.lang.struct import Struct
-from taichi.lang.trace import KINDS, Trace
+from taichi.lang.trace import KINDS, Trace, Unit
 from taichi.lang.value import Value
 
 
@@ -75,14 +74,21 @@ class Frame:
         self.returned = Choice(depth)  # Under run-time conditions.
         self.result: Any = None  # Otherwise.
         self.has_result = False
+        self.plain_ifs = 0  # Open `if`s on Python's values that lack `ti.static`.
 
 
 class Scopes(Trace):
     frame: Frame
 
-    def __init__(self, config: Config, source: Source) -> None:
-        super().__init__(config, source)
-        self.failed_at: Location | None = None
+    def __init__(
+        self,
+        unit: Unit,
+        source: Source,
+        caller: Location | None = None,
+        open_calls: tuple[Definition, ...] = (),
+    ) -> None:
+        super().__init__(unit, source, caller)
+        self.open_calls = open_calls
         self.leaving: Target | None = None  # Set from an exit to the end of the code that it kills.
 
     def dispatch(self, node: Any) -> Any:
@@ -96,8 +102,8 @@ class Scopes(Trace):
             self.node = node
             return method(node)
         except Exception:
-            if self.failed_at is None:
-                self.failed_at = Location(self.source, node, self.caller)
+            if self.unit.failed_at is None:
+                self.unit.failed_at = Location(self.source, node, self.caller)
             raise
 
     def find(self, name: str) -> dict[str, Any] | None:
@@ -108,7 +114,14 @@ class Scopes(Trace):
 
     def Name(self, node: ast.Name) -> Any:
         scope = self.find(node.id)
-        return self.frame.definition.look_up(node.id) if scope is None else scope[node.id]
+        if scope is not None:
+            return scope[node.id]
+        found = self.frame.definition.look_up(node.id)
+        if self.config.debug:
+            self.unit.captures.watch_name(
+                self.frame.definition.look_up, node.id, found, self.location
+            )
+        return found
 
     def condition(self, test: Any) -> Any:
         """A Python bool or a u1."""
@@ -130,6 +143,23 @@ class Scopes(Trace):
         if no is not None:
             no()
             self.leaving = None
+        self.builder.close([])
+
+    @property
+    def is_outermost(self) -> bool:
+        """Whether nothing that runs encloses this point, but for guards after a `return`."""
+        return self.builder.depth() == len(self.outer_guards)
+
+    def open_guard(self, test: Value) -> None:
+        is_outer = self.is_outermost
+        self.builder.open(KINDS["if"], [test.id], 0, 0)
+        if is_outer:
+            self.outer_guards.append(place.declare(True, 0))
+
+    def close_guard(self) -> None:
+        if self.is_outermost:
+            self.outer_guards.pop()
+        self.builder.open_else()
         self.builder.close([])
 
     def leave(self, target: Target) -> None:

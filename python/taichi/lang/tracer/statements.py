@@ -7,8 +7,9 @@ from taichi.lang import ops, place, text, value
 from taichi.lang.compound_types import MatrixType, StructType, convert, cook_type
 from taichi.lang.exception import TaichiSyntaxError
 from taichi.lang.place import Place
+from taichi.lang.struct import Struct
 from taichi.lang.tensor import Tensor
-from taichi.lang.trace import KINDS, Fault
+from taichi.lang.trace import Fault
 from taichi.lang.tracer import indexing
 from taichi.lang.tracer.expressions import OPERATORS, Expressions, operate
 from taichi.lang.value import Value
@@ -25,7 +26,22 @@ def _holds_floats(thing: Any) -> bool:
     return scalar.dtype.is_real if isinstance(scalar, Value | Place) else isinstance(scalar, float)
 
 
+class AssignsTemplate(BaseException):
+    """The kernel assigns to a Python struct or vector that is its template `name`: see Kernel."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    members = whole.entries.values() if isinstance(whole, Struct) else ()
+    return whole is part or any(_contains(member, part) for member in members)
+
+
 class Statements(Expressions):
+    templates: tuple[
+        tuple[str, Any], ...
+    ] = ()  # Those of the kernel that are Python's structs and vectors.
     static_call: ast.Call | None = None  # The latest call of `ti.static`.
 
     def block(self, statements: list[ast.stmt], names: dict[str, Any] | None = None) -> None:
@@ -35,13 +51,12 @@ class Statements(Expressions):
         for statement in statements:
             if target.exits != exits:
                 exits, guards = target.exits, guards + 1
-                self.builder.open(KINDS["if"], [(~target.flag.load()).id], 0, 0)
+                self.open_guard(~target.flag.load())
             self.dispatch(statement)
             if self.leaving is not None:
                 break
         for _ in range(guards):
-            self.builder.open_else()
-            self.builder.close([])
+            self.close_guard()
             self.leaving = None
         self.frame.scopes.pop()
 
@@ -50,6 +65,16 @@ class Statements(Expressions):
 
     def Expr(self, node: ast.Expr) -> None:
         self.value_of(node.value)
+
+    def target(self, node: ast.expr) -> Any:
+        """Evaluates what is about to be written."""
+        root = node
+        while isinstance(root, ast.Attribute | ast.Subscript):
+            root = root.value
+        for name, template in self.templates:
+            if isinstance(root, ast.Name) and _contains(template, self.dispatch(root)):
+                raise AssignsTemplate(name)
+        return self.dispatch(node)
 
     def assign(self, target: ast.expr, new: Any, as_alias: bool = False) -> None:
         """A name's first assignment declares a variable, unless it only makes an alias."""
@@ -64,11 +89,15 @@ class Statements(Expressions):
             for part, item in zip(target.elts, items, strict=True):
                 self.assign(part, item, as_alias)
         elif isinstance(target, ast.Name) and (as_alias or self.find(target.id) is None):
+            if target.id in self.frame.scopes[-1]:
+                raise TaichiSyntaxError(
+                    f"`{target.id}` exists already, so it cannot become an alias."
+                )
             self.frame.scopes[-1][target.id] = new if as_alias else place.declare(new)
         elif as_alias:
             raise TaichiSyntaxError("`ti.static(...)` can only be assigned to a name.")
         else:
-            place.store(self.dispatch(target), new)
+            place.store(self.target(target), new)
 
     def Assign(self, node: ast.Assign) -> None:
         new = self.dispatch(node.value)
@@ -94,7 +123,7 @@ class Statements(Expressions):
         self.assign(node.target, convert(new, declared) if is_compound else ops.cast(new, declared))
 
     def AugAssign(self, node: ast.AugAssign) -> None:
-        target, name = self.dispatch(node.target), OPERATORS[type(node.op)]
+        target, name = self.target(node.target), OPERATORS[type(node.op)]
         old = None if name in _ATOMIC else place.load(target)
         operand = self.value_of(node.value)
         self.node = node
@@ -110,9 +139,13 @@ class Statements(Expressions):
         if isinstance(test, Value):
             self.branch(test, lambda: self.block(node.body), lambda: self.block(node.orelse))
         else:
+            is_plain = self.static_call is not node.test
+            self.frame.plain_ifs += is_plain
             self.block(node.body if test else node.orelse)
+            self.frame.plain_ifs -= is_plain
 
     def Assert(self, node: ast.Assert) -> None:
+        test = self.value_of(node.test)  # Its side effects happen in any case, as in Taichi.
         if not self.config.debug:
             return
 
@@ -123,7 +156,6 @@ class Statements(Expressions):
             self.node = node.test
             value.check(value.as_value(True), Fault.assertion, message.pieces, *message.values)
 
-        test = self.value_of(node.test)
         holds = self.condition(test.all() if isinstance(test, Tensor) else test)  # type: ignore[attr-defined]
         self.branch(value.as_value(holds), lambda: None, fail)
 
@@ -143,10 +175,6 @@ class Statements(Expressions):
         self.leave(self._enclosing("iteration"))
 
     def Return(self, node: ast.Return) -> None:
-        if any(target.kind == "parallel loop" for target in self.frame.targets):
-            raise TaichiSyntaxError(
-                "The iterations of a parallel loop run in no order, so it cannot `return`."
-            )
         result = None if node.value is None else self.value_of(node.value)
         self.node = node
         if result is not None:

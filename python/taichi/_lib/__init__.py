@@ -1,0 +1,3 @@
+"""Taichi's own home for its C++ module. Programs import a few names from here."""
+
+from taichi._lib import core

@@ -1,0 +1,3 @@
+"""Where programs import `SNodeTree` from."""
+
+from taichi._snode import snode_tree

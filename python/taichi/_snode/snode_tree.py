@@ -1,0 +1,3 @@
+from taichi.lang.snode import SNodeTree
+
+__all__ = ["SNodeTree"]

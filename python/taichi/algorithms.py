@@ -1,0 +1,48 @@
+"""Sorting and scanning of one-dimensional fields. NumPy does the work."""
+
+from typing import Any
+
+import numpy as np
+
+
+def _entries(field: Any) -> np.ndarray:
+    if len(field.shape) != 1:
+        raise ValueError(f"A field with one axis is needed, but this has the shape {field.shape}.")
+    return np.asarray(field.to_numpy())
+
+
+def _permuted(entries: Any, order: np.ndarray) -> Any:
+    return (
+        {name: _permuted(part, order) for name, part in entries.items()}
+        if isinstance(entries, dict)
+        else entries[order]
+    )
+
+
+def parallel_sort(keys: Any, values: Any = None) -> None:
+    """Sorts a field in place, in rising order, and moves the elements of `values` with their keys."""
+    entries = _entries(keys)
+    if values is None:
+        keys.from_numpy(np.sort(entries))
+        return
+    if values.shape != keys.shape:
+        raise ValueError(f"The keys have the shape {keys.shape}, but the values {values.shape}.")
+    order = np.argsort(entries, kind="stable")
+    values.from_numpy(_permuted(values.to_numpy(), order))
+    keys.from_numpy(entries[order])
+
+
+class PrefixSumExecutor:
+    """Replaces each of the first `length` elements of a field by the sum up to and including it."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+
+    def run(self, input_arr: Any) -> None:
+        entries = _entries(input_arr)
+        if len(entries) < self.length:
+            raise ValueError(
+                f"The sum covers {self.length} elements, but the field has {len(entries)}."
+            )
+        np.cumsum(entries[: self.length], axis=0, dtype=entries.dtype, out=entries[: self.length])
+        input_arr.from_numpy(entries)

@@ -1,0 +1,14 @@
+"""A name that Taichi 1.7 has deprecated."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from taichi.lang import func
+
+
+def real_func(fn: Callable[..., Any]) -> Any:
+    warnings.warn(
+        "Write `ti.real_func` for `ti.experimental.real_func`.", DeprecationWarning, stacklevel=2
+    )
+    return func.real_func(fn)

@@ -1,0 +1,109 @@
+"""Traces and compiles a kernel for the arguments of one call."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from taichi import _core
+from taichi.lang import reports, value
+from taichi.lang.annotations import NdarrayType, Template
+from taichi.lang.array_parameter import ArrayParameter, Signature
+from taichi.lang.compound_types import assemble, scalar_types
+from taichi.lang.dtype import DataType
+from taichi.lang.function import Definition, result_type
+from taichi.lang.runtime import runtime
+from taichi.lang.source import Location
+from taichi.lang.trace import Unit, tracing
+from taichi.lang.tracer import Tracer
+
+
+def leaves_of(types: dict[str, Any]) -> list[tuple[str, Any]]:
+    """The launcher's parameters, by name and type. A vector, matrix or struct is so many scalars."""
+    return [(name, leaf) for name, of in types.items() for leaf in scalar_types(of)]
+
+
+class Specializer:
+    """`updated` names the parameters whose last values are returned, after the kernel's own result."""
+
+    def __init__(
+        self, definition: Definition, types: dict[str, Any], updated: tuple[str, ...]
+    ) -> None:
+        self._definition, self._types, self._updated = definition, types, updated
+        self._unit = Unit(runtime.config)
+        self._slots: list[int] = []
+
+    def error_for(self, error: Exception) -> Exception:
+        if self._unit.failed_at is not None:
+            return reports.at(self._unit.failed_at, error)
+        source = self._definition.source
+        return (
+            reports.at(Location(source, source.tree, None), error)
+            if isinstance(error, _core.Refusal)
+            else error
+        )
+
+    def _parameters(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> dict[str, Any]:
+        leaves = leaves_of(self._types)
+        has_arrays = any(isinstance(leaf, NdarrayType) for _, leaf in leaves)
+        signatures = iter(Signature.unpack(key[-1]) if has_arrays else ())
+        parts = []
+        for (name, leaf), given in zip(leaves, arguments, strict=True):
+            self._slots.append(0 if isinstance(leaf, Template) else self._unit.slots)
+            if isinstance(leaf, Template):
+                parts.append(given)
+            elif isinstance(leaf, NdarrayType):
+                parts.append(ArrayParameter(name, next(signatures), leaf))
+            else:
+                parts.append(value.emit("arg", leaf, imm=self._unit.add_slots()))
+        pending = iter(parts)
+        return {name: assemble(of, pending) for name, of in self._types.items()}
+
+    def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
+        unit, returns = self._unit, result_type(self._definition.returns)
+        if self._updated:
+            returns = (
+                () if returns is None else returns,
+                *(self._types[name] for name in self._updated),
+            )
+        result_types = [] if returns is None else scalar_types(returns)
+        first_result = unit.add_slots(len(result_types))
+
+        tracer = Tracer(unit, self._definition.source)
+        with tracing(tracer):
+            updated = {name: self._types[name] for name in self._updated}
+            tracer.trace_kernel(
+                self._definition, self._parameters(key, arguments), first_result, updated
+            )
+        compiled, listing, reasons = runtime.program.compile(
+            [tracer.builder.finish(), *unit.routines], unit.slots
+        )
+        self._show(compiled, listing, reasons)
+
+        name = self._definition.source.name
+        kinds = ["range_for" if parallel else "serial" for parallel, _, _ in compiled.tasks()]
+        make_result: Callable[[list[Any]], Any] | None = None
+        if returns is not None and not isinstance(returns, DataType):
+            make_result = functools.partial(_assemble, returns)
+        return _core.Specialization(
+            runtime.program,
+            compiled,
+            [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
+            self._slots,
+            [(slot, *address) for slot, address in unit.addresses.values()],
+            [(slot, dtype.code) for slot, dtype in enumerate(result_types, first_result)],
+            make_result,
+            unit.captures.inspect if unit.captures else None,
+            functools.partial(reports.deliver, unit.sites),
+        )
+
+    def _show(self, compiled: _core.CompiledKernel, listing: str, reasons: list[str]) -> None:
+        if listing:
+            print(f"=== kernel {self._definition.source.name} ===\n{listing}", end="")
+        for (parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
+            if parallel and runtime.config.print_lanes:
+                width = f"1 lane, because {reason}" if reason else f"{lanes} lanes"
+                print(f"{self._unit.sites[site].location.file_and_line}: {width}")
+
+
+def _assemble(of: Any, numbers: list[Any]) -> Any:
+    return assemble(of, iter(numbers))

@@ -1,0 +1,142 @@
+"""Recursion. A `ti.real_func` is inlined like any other, but where it calls itself it becomes a
+routine: a function of the IR, which takes and returns scalars as 64-bit words in a buffer.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from taichi.lang import dtype as dtypes
+from taichi.lang import ops, place, value
+from taichi.lang.annotations import NdarrayType, RefType, Template
+from taichi.lang.compound_types import assemble, cook_type, scalar_types, take_apart, type_of
+from taichi.lang.dtype import DataType, u64
+from taichi.lang.exception import TaichiTypeError
+from taichi.lang.function import Definition, result_type
+from taichi.lang.place import Place
+from taichi.lang.struct import Struct
+from taichi.lang.template_key import template_key
+from taichi.lang.tensor import Tensor
+from taichi.lang.trace import tracing
+from taichi.lang.tracer.loops import Loops
+from taichi.lang.value import Value
+
+
+def _unsigned(dtype: DataType) -> Any:
+    return getattr(dtypes, f"u{dtype.bits}")
+
+
+def _to_word(scalar: Any, dtype: DataType) -> Value:
+    return value.cast(ops.bit_cast(value.cast(scalar, dtype), _unsigned(dtype)), u64)
+
+
+def _read(words: Iterator[Place], of: Any) -> Any:
+    scalars = [
+        ops.bit_cast(value.cast(next(words).load(), _unsigned(dtype)), dtype)
+        for dtype in scalar_types(of)
+    ]
+    return assemble(of, iter(scalars))
+
+
+def _write(words: Iterator[Place], thing: Any, of: Any) -> None:
+    scalars = take_apart(thing, of)
+    if scalars is None:
+        raise TaichiTypeError(f"A {of} is needed here, but this is {value.describe(thing)}.")
+    for scalar, dtype in zip(scalars, scalar_types(of), strict=True):
+        next(words).store(_to_word(scalar, dtype))
+
+
+def _each_word(words: Place, first: int = 0) -> Iterator[Place]:
+    return (words.component((k,)) for k in range(first, words.shape[0]))
+
+
+class Argument:
+    """How one argument reaches a routine: as `sent`, of the type `of`, or as part of its `key`."""
+
+    def __init__(self, annotation: Any, given: Any) -> None:
+        self.given, self.sent, self.key = given, (), None
+        self.of: Any = ()
+        self.returns = False  # A variable that is passed by reference is copied in and out.
+        is_traced = isinstance(given, Value | Place) or (
+            isinstance(given, Tensor) and given.is_traced
+        )
+        if not isinstance(annotation, Template | RefType | NdarrayType):
+            self.sent, self.of = given, cook_type(annotation)
+        elif isinstance(given, Place) and given.owner is not None:
+            self.sent, self.key = given.indices, (id(given.owner), given.shape)
+            self.of = tuple(index.dtype for index in given.indices)
+        elif is_traced or (isinstance(given, Struct) and given._is_traced):
+            self.sent = place.load(given)
+            self.of, self.returns = type_of(self.sent), place.is_assignable(given)
+        else:
+            self.key = template_key(given)
+
+    def receive(self, words: Iterator[Place]) -> Any:
+        """What the parameter stands for in the routine."""
+        received = _read(words, self.of)
+        if self.key is None:
+            return place.declare(received)
+        return self.given.moved_here(received) if isinstance(self.given, Place) else self.given
+
+
+class Routines(Loops):
+    def run_body(self, definition: Definition, names: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def call_routine(self, definition: Definition, given: tuple[Any, ...]) -> Any:
+        arguments = [
+            Argument(*pair) for pair in zip(definition.annotations.values(), given, strict=True)
+        ]
+        returning = [argument for argument in arguments if argument.returns]
+        variables = [
+            argument.given.buffer for argument in returning if isinstance(argument.given, Place)
+        ]
+        if len(set(variables)) < len(variables):
+            raise TaichiTypeError("A recursive call cannot take one variable by reference twice.")
+        declared = result_type(definition.returns)
+        inputs = tuple(argument.of for argument in arguments)
+        outputs = (() if declared is None else declared, *(argument.of for argument in returning))
+        count = max(1 + len(scalar_types(inputs)), len(scalar_types(outputs)))
+
+        key = (definition, inputs, *((argument.key, argument.returns) for argument in arguments))
+        if key not in self.unit.routine_numbers:
+            self.unit.routine_numbers[key] = len(self.unit.routines)
+            self.unit.routines.append(None)
+            callee = type(self)(self.unit, definition.source, self.location, self.open_calls)
+            with tracing(callee):
+                callee.trace_routine(definition, arguments, outputs, count)
+            self.unit.routines[self.unit.routine_numbers[key]] = callee.builder.finish()
+
+        words = Place(
+            self, self.builder.declare(u64.code, [count], self.builder.depth()), u64, (count,)
+        )
+        _write(
+            _each_word(words),
+            (ops.random(u64), *(argument.sent for argument in arguments)),
+            (u64, *inputs),
+        )
+        self.builder.call(self.unit.routine_numbers[key], words.buffer, self.add_site())
+        result, *finals = _read(_each_word(words), outputs)
+        for argument, final in zip(returning, finals, strict=True):
+            place.store(argument.given, final)
+        return None if declared is None else result
+
+    def trace_routine(
+        self,
+        definition: Definition,
+        arguments: list[Argument],
+        outputs: tuple[Any, ...],
+        count: int,
+    ) -> None:
+        self.is_serial = True
+        words = Place(self, self.builder.add_passed_words(count), u64, (count,))
+        incoming = _each_word(words, 1)
+        parameters = [argument.receive(incoming) for argument in arguments]
+        result = self.run_body(
+            definition, dict(zip(definition.annotations, parameters, strict=True))
+        )
+        finals = [
+            place.load(p)
+            for p, argument in zip(parameters, arguments, strict=True)
+            if argument.returns
+        ]
+        _write(_each_word(words), (() if result is None else result, *finals), outputs)

@@ -1,0 +1,3 @@
+"""Helpers for a program's input and output."""
+
+from taichi.tools.image import imread, imresize, imwrite
