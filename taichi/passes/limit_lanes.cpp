@@ -33,9 +33,11 @@ bool may_share_vector(Dependence& dependence, const Op& write, const Op& other) 
   if (commute(write, other) || dependence.lanes_stay_apart(write, other)) return true;
   if (write.kind != OpKind::store || other.kind != OpKind::store) return false;
   if (write.buffer != other.buffer || in_inner_loop(write) || in_inner_loop(other)) return false;
-  // The lanes of one store land in order. Two stores whose targets come from data may collide in
-  // either order, as they may between threads.
-  return &write == &other || dependence.is_irregular(write) || dependence.is_irregular(other);
+  // The lanes of one store land in order.
+  if (&write == &other) return true;
+  // The one case that we do not prove: an iteration stores both to an element of its own and to one
+  // that comes from data, as in the streaming of a lattice gas. If these collide, either may win.
+  return dependence.is_irregular(write) != dependence.is_irregular(other);
 }
 
 bool may_share_vector(Dependence& dependence, const Accesses& group) {
