@@ -10,6 +10,7 @@
 #include "taichi/passes/expand_random.h"
 #include "taichi/passes/find_reductions.h"
 #include "taichi/passes/forward_memory.h"
+#include "taichi/passes/lift_parallel_loops.h"
 #include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
 #include "taichi/passes/promote_locals.h"
@@ -52,6 +53,7 @@ class Pipeline {
     observe_("tracing", traced);
     ir::Function kernel = check_bounds(traced, {options_.report_stray_reads, options_.report_stray_writes});
     observe_("check_bounds", kernel);
+    run("lift_parallel_loops", lift_parallel_loops, kernel);
     run("expand_random", expand_random, kernel, runtime::kRandomKeySlot);
     run("promote_locals", promote_locals, kernel);
     run("unroll_loops", unroll_loops, kernel);

@@ -91,10 +91,6 @@ const char* broken_region_rule(const Op& op) {
     }
     if (!same_types(yields.subspan(carries ? 1 : 0), op.results)) return "yields match results";
   }
-  if (op.kind == parallel) {
-    return require(op.block->owner == nullptr || op.operands.size() == 2,
-                   "only the row of a parallel loop is nested");
-  }
   if (!carries) return nullptr;
   const size_t indices = op.kind == for_ ? 1 : 0;
   return require(same_types(Span(op.operands).subspan(2 * indices), op.results) &&

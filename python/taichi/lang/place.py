@@ -290,9 +290,6 @@ def declare(initial: Any, depth: int | None = None) -> Any:
         )
 
     depth = trace.builder.depth() if depth is None else depth
-    depth = (
-        depth if depth > len(trace.outer_guards) else 0
-    )  # These may be closed before the block ends.
     place = Place(trace, trace.builder.declare(dtype.code, shape, depth), dtype, shape)
     place.store(initial)
     return place

@@ -67,9 +67,6 @@ class Trace:
         self.is_static = False  # Inside `ti.static(...)`.
         self.is_serial = False  # Inside a `ti.real_func`.
         self.max_threads = 0  # Of the next loop. Zero for no limit.
-        # The outermost open regions may be `if`s that only skip what follows a `return`. Each has a
-        # variable here that tells whether it was entered, so that it can be closed and opened again.
-        self.outer_guards: list[Any] = []
 
     @property
     def location(self) -> Location:

@@ -145,7 +145,8 @@ class Generator:
             return self.converted(self.value(source, depth - 1), source, dtype)
 
         def call():
-            if not self.functions:
+            # At the top level of a kernel, the loops of a function would be parallel.
+            if not self.functions or (self.in_kernel and not self.indices):
                 return operand()
             name, source = self.pick(*self.functions)
             return self.converted(f"{name}({self.value(source, depth - 1)}, zero, {self.arrays()})", source, dtype)

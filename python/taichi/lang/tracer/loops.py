@@ -1,9 +1,8 @@
 """Loops: unrolled, serial and parallel."""
 
 import ast
-import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from taichi.lang import place, value
@@ -160,11 +159,11 @@ class Loops(Statements):
             bounds += [
                 value.cast(bound, i64 if any(map(_is_wide, pair)) else i32) for bound in pair
             ]
-        scaling = [
+        scaling: list[Any] = [
             value.cast(x, i64 if any(map(_is_wide, space.scaling)) else i32) for x in space.scaling
         ]
 
-        def iterate(counters: list[int], scaling: list[Any]) -> None:
+        def iterate(counters: list[int]) -> None:
             by_axis = {
                 axis: Value(self, op, end.dtype)
                 for axis, op, end in zip(order, counters, bounds[1::2], strict=False)
@@ -184,29 +183,15 @@ class Loops(Statements):
                     counters += self.builder.open(
                         KINDS["for"], [bound.id for bound in bounds[axis : axis + 2]], 0, 0
                     )
-                iterate(counters, scaling)
+                iterate(counters)
                 for _ in counters:
                     self.builder.close(self._go_on(loop))
             return
 
-        with self._outside_guards([bounds, scaling]) as (limits, scaling):
-            counters = self.builder.open(
-                KINDS["parallel"], [limit.id for limit in limits], threads, self.add_site()
-            )
-            with self.entering("parallel loop"):
-                iterate(counters, scaling)
-            self.builder.close([])
-
-    @contextlib.contextmanager
-    def _outside_guards(self, values: Any) -> Iterator[Any]:
-        """Steps out to the top level. After a `return` the values are zero, and so a loop is empty."""
-        guards = list(self.outer_guards)
-        kept = place.declare(values) if guards else values
-        for _ in guards:
-            self.close_guard()
-        yield place.load(kept)
-        for entered in guards:
-            self.open_guard(entered.load())
+        counters = self.builder.open(KINDS["parallel"], [bound.id for bound in bounds], threads, self.add_site())
+        with self.entering("parallel loop"):
+            iterate(counters)
+        self.builder.close([])
 
     def _unroll(self, node: ast.For, iterable: Any) -> None:
         is_lazy = isinstance(iterable, range | ndrange | Grouped)

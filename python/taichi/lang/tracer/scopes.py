@@ -89,6 +89,7 @@ class Scopes(Trace):
     ) -> None:
         super().__init__(unit, source, caller)
         self.open_calls = open_calls
+        self._outer_guards = 0
         self.leaving: Target | None = None  # Set from an exit to the end of the code that it kills.
 
     def dispatch(self, node: Any) -> Any:
@@ -148,17 +149,14 @@ class Scopes(Trace):
     @property
     def is_outermost(self) -> bool:
         """Whether nothing that runs encloses this point, but for guards after a `return`."""
-        return self.builder.depth() == len(self.outer_guards)
+        return self.builder.depth() == self._outer_guards
 
     def open_guard(self, test: Value) -> None:
-        is_outer = self.is_outermost
+        self._outer_guards += self.is_outermost
         self.builder.open(KINDS["if"], [test.id], 0, 0)
-        if is_outer:
-            self.outer_guards.append(place.declare(True, 0))
 
     def close_guard(self) -> None:
-        if self.is_outermost:
-            self.outer_guards.pop()
+        self._outer_guards -= self.is_outermost
         self.builder.open_else()
         self.builder.close([])
 
