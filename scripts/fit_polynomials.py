@@ -13,7 +13,14 @@ def odd_tail(function):
 
 # Name, what it means, the function, its interval, and the number of terms for f32 and f64.
 FITS = [
-    ("Exp", "exp(r) = 1 + r + r^2 P(r)", lambda r: (mp.expm1(r) - r) / r**2, (-0.347, 0.3471), 5, 11),
+    (
+        "Exp",
+        "exp(r) = 1 + r + r^2 P(r)",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        (-0.347, 0.3471),
+        5,
+        11,
+    ),
     ("Atanh", "atanh(s) = s + s^3 P(s^2)", odd_tail(mp.atanh), (TINY, 0.0295), 3, 7),
     ("Sin", "sin(r) = r + r^3 P(r^2)", odd_tail(mp.sin), (TINY, 0.62), 3, 6),
     ("Cos", "cos(r) = 1 + r^2 P(r^2)", lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, (TINY, 0.62), 4, 7),

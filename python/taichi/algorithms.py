@@ -20,7 +20,7 @@ def _permuted(entries: Any, order: np.ndarray) -> Any:
 
 
 def parallel_sort(keys: Any, values: Any = None) -> None:
-    """Sorts a field in place, in rising order, and moves the elements of `values` with their keys."""
+    """Sorts a field in place, in rising order. The elements of `values` move with their keys."""
     entries = _entries(keys)
     if values is None:
         keys.from_numpy(np.sort(entries))

@@ -41,12 +41,14 @@ def _count_table() -> list[str]:
         times = " ".join(f"{seconds / each_unit:9.3f}" for seconds in (least, total / count, most))
         share = 100 * total / everything if everything else 0
         lines.append(
-            f"[{share:6.2f}% {total / total_unit:7.3f} {total_name:2} {count:6}x | {times} {each_name:2}] {name}"
+            f"[{share:6.2f}% {total / total_unit:7.3f} {total_name:2} {count:6}x | {times} "
+            f"{each_name:2}] {name}"
         )
     name, unit = _unit_for(everything)
     return [
         *lines,
-        f"[100.00%] Total execution time: {everything / unit:.3f} {name}   number of results: {len(rows)}",
+        f"[100.00%] Total execution time: {everything / unit:.3f} {name}   number of results: "
+        f"{len(rows)}",
     ]
 
 
@@ -56,7 +58,8 @@ def _trace_table() -> list[str]:
     for name, start, seconds in events:
         unit_name, unit = _unit_for(min(seconds, 1e-3))
         lines.append(
-            f"[{(start - events[0][1]) * 1e3:11.3f} ms | {seconds / unit:10.3f} {unit_name:2} ] {name}"
+            f"[{(start - events[0][1]) * 1e3:11.3f} ms | {seconds / unit:10.3f} {unit_name:2} ] "
+            f"{name}"
         )
     return [*lines, f"Number of records: {len(events)}"]
 
@@ -76,7 +79,7 @@ def query_kernel_profiler_info(name: str) -> KernelTimes:
     pattern = re.compile(rf"{re.escape(name)}_kernel_\d+_[a-z_]+")
     rows = [row for row in _program().profile() if pattern.fullmatch(row[0])]
     count = max((row[1] for row in rows), default=0)
-    total, least, most = (1e3 * sum(row[column] for row in rows) for column in (2, 3, 4))
+    total, least, most = (1e3 * sum(row[2:][k] for row in rows) for k in range(3))
     return KernelTimes(count, least, most, total / max(count, 1))
 
 

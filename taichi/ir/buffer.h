@@ -47,7 +47,7 @@ struct Buffer {
   int slot = -1;           // Where the frame holds the address. Locals have none.
   int overlaps = -1;       // Arrays that share a number here may share memory.
   bool strided = false;    // An array whose offsets may be negative or huge.
-  int cell = 1;            // An array's offsets are multiples of this; set by lower_access.
+  int cell = 1;            // Components that lie side by side, and may be read together. See lower_access.
   int id = -1;             // Its position in the function.
 
   static Buffer local(Scalar type, const std::vector<int64_t>& shape = {});

@@ -135,7 +135,7 @@ std::optional<int64_t> fold(const Op& op) {
   if (!std::ranges::all_of(op.operands, &Op::is_constant)) return std::nullopt;
   const Op& a = *op.operands.front();
   const Op& b = *op.operands.back();
-  if (op.kind == splat || op.kind == first_lane) return a.imm;
+  if (op.kind == splat || op.kind == lane) return a.imm;
   if (op.kind == bit_cast) return fold_bit_cast(a, op.type);
   if (op.kind == cast) {
     if (a.type.is_float()) return encode_real(op.type, a.real());

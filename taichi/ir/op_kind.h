@@ -95,7 +95,8 @@ enum class Effect : uint8_t {
   X(splat,        "splat",        1, special, pure,   false,  1)                                   \
   X(iota,         "iota",         0, special, pure,   false,  0) /* 0, 1, 2, ... */                 \
   X(reduce,       "reduce",       1, special, pure,   false,  2) /* combines the lanes */           \
-  X(first_lane,   "first_lane",   1, special, pure,   false,  1)                                   \
+  X(lane,         "lane",         1, special, pure,   false,  1) /* lane `imm` of a vector */       \
+  X(concat,       "concat",      -1, special, pure,   false,  2) /* short vectors, end to end */    \
   X(lane_bits,    "lane_bits",    1, special, pure,   false,  1) /* a mask as a u32 */              \
   X(interleave,   "interleave",  -1, any,     pure,   false,  2) /* piece `imm` of a0 b0 a1 b1.. */ \
   X(deinterleave, "deinterleave",-1, any,     pure,   false,  2) /* its inverse */

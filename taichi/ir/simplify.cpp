@@ -179,6 +179,7 @@ Op* simplify(Builder& builder, const Op& op) {
     case cast: return simplify_cast(builder, op, x);
     case bit_cast: return x->type == op.type ? x : nullptr;
     case reduce: return x->is_constant() && x->type.is_bool() ? builder.boolean(x->is_true()) : nullptr;
+    case concat: return op.operands.size() == 1 ? x : nullptr;
     case interleave:
     case deinterleave: {
       const bool same = std::ranges::count(op.operands, x) == std::ssize(op.operands);

@@ -73,7 +73,10 @@ const char* broken_special_rule(const Op& op) {
     case reduce:
       return require(first.is_vector() && op.type == first.scalar && is_combiner(op.combiner),
                      "a reduce combines a vector to a scalar");
-    case first_lane: return require(first.is_vector() && op.type == first.scalar, "types agree");
+    case lane: return require(op.type == first.scalar && op.imm >= 0 && op.imm < first.lanes, "the lane exists");
+    case concat:
+      return require(first.is_vector() && all_have(operands, first) && op.type == first.with_lanes(first.lanes * int(operands.size())),
+                     "the parts of a concat add up");
     case lane_bits:
       return require(first.is_bool() && first.is_vector() && op.type == Scalar::u32,
                      "lane_bits turns a mask into a u32");

@@ -13,6 +13,7 @@ using namespace ir;
 constexpr int kMinLanes = 4;
 // In cycles a lane, where a scalar access counts as one.
 constexpr double kGatherCost = 4;
+constexpr double kCellCost = 3;
 constexpr double kScatterCost = 5;
 // The share of lanes that still work in a loop which they leave at different times.
 constexpr double kDivergentOccupancy = 0.5;
@@ -21,6 +22,8 @@ double vector_price(const Op& op, const LaneShapes& shapes, int lanes) {
   double price = info(op.kind).cost;
   if (op.is_access() && (op.kind == OpKind::atomic || shapes.reach(op) == Reach::gather)) {
     price = lanes * std::max(price, op.is_write() ? kScatterCost : kGatherCost);
+  } else if (op.is_access() && shapes.reach(op) == Reach::cells) {
+    price = lanes * kCellCost / op.buffer->cell;
   } else if (!shapes.is_uniform(&op) && op.type.bits() == 64) {
     const bool one_by_one = op.type.is_integer() && (op.kind == OpKind::div || op.kind == OpKind::rem);
     price *= one_by_one ? lanes : 2;

@@ -9,6 +9,7 @@
 #include "taichi/passes/find_reductions.h"
 
 #include <map>
+#include <set>
 
 #include "taichi/passes/accesses.h"
 #include "taichi/passes/rewriter.h"
@@ -20,6 +21,7 @@ using enum OpKind;
 
 constexpr size_t kMaxReductions = 128;  // In one loop. The rest stay atomic.
 constexpr int kMaxChain = 16;           // Terms in `p = p + a + b + ...`.
+constexpr int kMaxComparedOps = 64;
 
 struct Place {
   Accesses accesses;
@@ -41,6 +43,15 @@ class ReductionFinder : public Rewriter {
            (value.kind != sub && folds_in(*value.operands[1], old, combiner, depth + 1));
   }
 
+  // In `if x[i] < p: p = x[i]`, the two loads are different ops.
+  bool same_value(const Op& a, const Op& b, int& budget) const {
+    if (&a == &b) return true;
+    const bool alike = a.kind == b.kind && a.type == b.type && a.imm == b.imm && a.buffer == b.buffer;
+    const bool repeatable = a.kind == load ? !written_.contains(a.buffer) : a.is_pure() && !a.operands.empty();
+    return alike && repeatable && --budget > 0 &&
+           std::ranges::equal(a.operands, b.operands, [&](const Op* x, const Op* y) { return same_value(*x, *y, budget); });
+  }
+
   // The op by which a load and the store after it update their place.
   std::optional<OpKind> combiner_of(const Op& old, const Op& write) const {
     if (old.kind != load || write.kind != store || !old.guard()->is_true()) return std::nullopt;
@@ -52,13 +63,15 @@ class ReductionFinder : public Rewriter {
     }
     const Op& branch = *write.block->owner;
     if (branch.kind != if_ || branch.block != old.block || !branch.results.empty()) return std::nullopt;
-    if (branch.blocks[0]->ops.size() != 1 || !branch.blocks[1]->ops.empty()) return std::nullopt;
+    const auto is_bystander = [&](const Op* op) { return op == &write || op->effect() <= ir::Effect::reads; };
+    if (!std::ranges::all_of(branch.body().ops, is_bystander) || !branch.blocks[1]->ops.empty()) return std::nullopt;
     const Op& test = *branch.operands[0];
     if ((test.kind != lt && test.kind != le) || uses_[test.id] != 1 || uses_[old.id] != 1) {
       return std::nullopt;
     }
-    if (test.operands[0] == &value && test.operands[1] == &old) return min;
-    if (test.operands[0] == &old && test.operands[1] == &value) return max;
+    int budget = kMaxComparedOps;
+    if (test.operands[1] == &old && same_value(*test.operands[0], value, budget)) return min;
+    if (test.operands[0] == &old && same_value(*test.operands[1], value, budget)) return max;
     return std::nullopt;
   }
 
@@ -133,7 +146,12 @@ class ReductionFinder : public Rewriter {
   void visit_parallel(const Op& loop) {
     std::vector<Place> places;
     const bool calls = ir::makes_calls(loop.body());
-    for (const Accesses& group : group_accesses(loop.body())) {
+    const std::vector<Accesses> groups = group_accesses(loop.body());
+    written_.clear();
+    ir::walk(loop.body(), [&](const Op& op) {
+      if (op.is_access() && (op.is_write() || calls || op.buffer->overlaps >= 0)) written_.insert(op.buffer);
+    });
+    for (const Accesses& group : groups) {
       if (!calls || group[0]->buffer->storage == ir::Storage::local) find_places(loop, group, places);
       if (is_carried(group, places)) {
         serialize(loop);
@@ -175,6 +193,7 @@ class ReductionFinder : public Rewriter {
   }
 
   std::vector<int> uses_;
+  std::set<const Buffer*> written_;  // By the current loop, perhaps.
   std::vector<const Buffer*> accumulators_;  // For each access that is part of a reduction.
 };
 

@@ -35,6 +35,11 @@ Shape mixed(Shape a, Shape b) {
 
 }  // namespace
 
+// A cell of 3 is read as 4. Only a field has the padding for that, and a first cell for idle lanes.
+bool gathers_cells(const Op& access) {
+  return !access.is_write() && access.buffer->storage == Storage::field && access.buffer->cell > 1 && access.type.bits() >= 32;
+}
+
 LaneShapes::LaneShapes(const Function& task, const Op& loop) : shapes_(task.op_count()) {
   shapes_[loop.body().params.back()->id] = {Shape::linear, 1};
   for (changed_ = true; changed_; ++rounds_) {
@@ -58,7 +63,7 @@ Reach LaneShapes::reach(const Op& access) const {
   // A run with gaps reads whole cells, which must lie in memory that we may touch.
   const bool may_skip = buffer.storage == Storage::field || shape.stride == buffer.cell;
   const bool is_run = shape.stride == 1 || (may_skip && shape.stride > 1 && shape.stride <= kMaxRunStride);
-  if (shape.kind == Shape::varying || !is_run) return Reach::gather;
+  if (shape.kind == Shape::varying || !is_run) return gathers_cells(access) ? Reach::cells : Reach::gather;
   return shape.kind == Shape::linear ? Reach::run : Reach::likely_run;
 }
 

@@ -24,7 +24,11 @@ enum class Reach : uint8_t {
   run,          // Lanes are a short, constant stride apart.
   likely_run,   // A test at run time chooses between a run and a gather.
   gather,
+  cells,  // A gather that reads each lane's whole cell at once, and so serves all its components.
 };
+
+// Whether the access, if it is no run, is better served by `cells` than by a `gather`.
+bool gathers_cells(const ir::Op& access);
 
 class LaneShapes {
  public:

@@ -16,15 +16,14 @@ using enum OpKind;
 
 // An offset and a displacement below this cannot wrap an i32 between them.
 constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;
+constexpr int64_t kMaxCell = 4;
 
 class AccessLowering : public Rewriter {
  public:
-  explicit AccessLowering(const Function& task)
-      : Rewriter(task), splits_cells_(task.buffers().size()) {
+  explicit AccessLowering(const Function& task) : Rewriter(task), run_time_axes_(task.buffers().size()) {
     ir::walk(task.body(), [&](const Op& op) {
       for (size_t k = 0; op.is_access() && k < op.indices().size(); ++k) {
-        const bool is_component = op.buffer->axes[k][0].extent.is_constant();
-        if (is_component && !op.indices()[k]->is_constant()) splits_cells_[op.buffer->id] = true;
+        if (!op.indices()[k]->is_constant()) run_time_axes_[op.buffer->id] |= 1U << k;
       }
     });
   }
@@ -35,12 +34,20 @@ class AccessLowering : public Rewriter {
     const std::optional<int64_t> span = buffer.span();
     const ir::Size count = span ? ir::Size{*span} : ir::Size{.slot = buffer.slot + ir::kArrayCountSlot};
     flat.axes = {{{.extent = count, .stride = {1}}}};
-    if (buffer.storage == ir::Storage::array && !buffer.strided && !splits_cells_[buffer.id]) {
-      for (const ir::Axis& axis : buffer.axes) {
-        flat.cell *= static_cast<int>(ir::constant_extent(axis).value_or(1));
-      }
-    }
+    flat.cell = cell_of(buffer);
     return flat;
+  }
+
+  // The last axes make up a cell if they are packed, and only ever indexed by constants.
+  int cell_of(const Buffer& buffer) const {
+    if (buffer.strided || (buffer.storage != ir::Storage::field && buffer.storage != ir::Storage::array)) return 1;
+    int64_t cell = 1;
+    for (size_t k = buffer.axes.size(); k-- > 0 && (run_time_axes_[buffer.id] >> k & 1) == 0;) {
+      const auto& [extent, stride] = buffer.axes[k].back();
+      if (!extent.is_constant() || stride.value != cell || cell * extent.value > kMaxCell) break;
+      cell *= extent.value;
+    }
+    return static_cast<int>(cell);
   }
 
   Op* offset_of(const Op& op) {
@@ -80,7 +87,7 @@ class AccessLowering : public Rewriter {
     set(&op, b_.emit(op.kind, op.type, operands, attributes));
   }
 
-  std::vector<bool> splits_cells_;  // Some access picks a component at run time.
+  std::vector<uint32_t> run_time_axes_;  // For each buffer, a bit for each axis.
 };
 
 }  // namespace

@@ -22,6 +22,14 @@ bool can_speculate(const Op& op, int& budget) {
   });
 }
 
+// Selects after the test of a `while` would only lengthen the chain from one trip to the next.
+bool ends_loop(const Op& branch) {
+  const Op* const loop = branch.block->owner;
+  if (loop == nullptr || (loop->kind != OpKind::while_ && loop->kind != OpKind::for_)) return false;
+  const auto plain = [](const Op* test) { return test->kind == OpKind::bit_not ? test->operands[0] : test; };
+  return plain(branch.block->yields[0]) == plain(branch.operands[0]);
+}
+
 }  // namespace
 
 Rewriter::Rewriter(const Function& source)
@@ -101,7 +109,7 @@ void Rewriter::copy_if(const Op& op) {
   const auto no = [&] { return rewrite_block(*op.blocks[1]); };
   int budget = kMaxSpeculatedCost;
   const bool scalar = std::ranges::none_of(op.results, [](Op* r) { return r->type.is_vector(); });
-  if (test->is_constant() || !scalar || !can_speculate(op, budget)) {
+  if (test->is_constant() || !scalar || ends_loop(op) || !can_speculate(op, budget)) {
     set(op.results, b_.branch(test, yes, no));
     return;
   }

@@ -28,7 +28,8 @@ class Unroller : public Rewriter {
   }
 
  private:
-  // Decides from the inside out, and gives the number of ops that the block will have.
+  // Decides from the inside out, and gives the number of ops that the block will have. A loop that
+  // stays counts as too many: around it, unrolling would gain little.
   int64_t plan(const Block& block) {
     int64_t size = 0;
     for (const Op* op : block.ops) {
@@ -40,9 +41,11 @@ class Unroller : public Rewriter {
       } else if (op->kind == OpKind::parallel && op->operands.size() > 2) {
         trips = few_trips(*op, op->body().params.size() - 1, kMaxShortAxis);
       }
-      if (trips && (*trips <= 1 || *trips * inner <= kMaxUnrolledOps)) {
+      if (trips && (*trips <= 1 || *trips * inner <= (op->kind == OpKind::parallel ? 4 : 1) * kMaxUnrolledOps)) {
         trips_[op->id] = *trips;
         inner *= *trips;
+      } else if (op->is_loop()) {
+        inner += kMaxUnrolledOps;
       }
       size += inner;
     }

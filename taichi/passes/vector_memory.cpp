@@ -1,6 +1,7 @@
 #include "taichi/passes/vector_memory.h"
 
 #include <map>
+#include <utility>
 
 namespace taichi::passes {
 namespace {
@@ -21,9 +22,11 @@ bool goes_lane_by_lane(const VectorAccess& access) {
   return access.kind == OpKind::atomic || (access.kind == OpKind::accumulate && access.reach != Reach::run);
 }
 
+bool is_run(const VectorAccess& access) { return access.reach == Reach::run || access.reach == Reach::likely_run; }
+
 bool is_sibling(const VectorAccess& a, const VectorAccess& b) {
   return a.attributes.buffer == b.attributes.buffer && a.offsets == b.offsets &&
-         a.reach != Reach::gather && a.reach != Reach::one_element && cell_of(a) == cell_of(b) &&
+         is_run(a) && cell_of(a) == cell_of(b) &&
          component_of(a) != component_of(b);
 }
 
@@ -63,7 +66,7 @@ Values VectorMemory::by_reach(const VectorAccess& access, const std::function<Va
                               const std::function<Values()>& as_gather) {
   if (access.reach == Reach::run) return as_run(access.first);
   if (access.reach != Reach::likely_run) return as_gather();
-  Op* const first = b_.emit(OpKind::first_lane, access.offsets->type.scalar, {access.offsets});
+  Op* const first = b_.emit(OpKind::lane, access.offsets->type.scalar, {access.offsets});
   Op* const strays = b_.apply(OpKind::ne, access.offsets, ramp(first, access.stride));
   return b_.branch(any(b_.both(access.mask, strays)), as_gather, [&] { return as_run(first); });
 }
@@ -78,6 +81,26 @@ Values VectorMemory::load_run(const VectorAccess& access, Op* first, OpKind kind
                              {.imm = cell_of(access) + int64_t{piece} * lanes_, .buffer = buffer}));
   }
   return pieces;
+}
+
+// A short load for each lane lays the cells end to end, as if they were a run. The other components
+// make the same loads, which are merged.
+Op* VectorMemory::gather_cells(const VectorAccess& access) {
+  const Buffer* const buffer = access.attributes.buffer;
+  VectorAccess as_run = access;
+  as_run.stride = buffer->cell;
+  const int width = static_cast<int>(std::bit_ceil<unsigned>(buffer->cell));
+  Op* const offsets = b_.select(access.mask, access.offsets, b_.integer(access.offsets->type, -cell_of(as_run)));
+  const Type type(buffer->type, lanes_);
+  Values pieces;
+  Values cells;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    Op* const offset = b_.emit(OpKind::lane, offsets->type.scalar, {offsets}, {.imm = lane});
+    cells.push_back(b_.emit(access.kind, type.with_lanes(width), {b_.boolean(true, width), offset},
+                            {.imm = cell_of(as_run), .buffer = buffer}));
+    if (std::ssize(cells) * width == lanes_) pieces.push_back(b_.emit(OpKind::concat, type, std::exchange(cells, {})));
+  }
+  return b_.select(access.mask, b_.emit(OpKind::deinterleave, type, pieces, {.imm = component_of(as_run)}), b_.zero(type));
 }
 
 Op* VectorMemory::load(const VectorAccess& access) {
@@ -95,7 +118,10 @@ Op* VectorMemory::load(const VectorAccess& access) {
         return Values{b_.emit(OpKind::deinterleave, type, load_run(access, first, access.kind),
                               {.imm = component_of(access)})};
       },
-      [&] { return Values{b_.emit(access.kind, type, {access.mask, access.offsets}, access.attributes)}; })[0];
+      [&] {
+        if (access.by_cells) return Values{gather_cells(access)};
+        return Values{b_.emit(access.kind, type, {access.mask, access.offsets}, access.attributes)};
+      })[0];
 }
 
 void VectorMemory::write(const VectorAccess& access) {
@@ -109,7 +135,7 @@ void VectorMemory::write(const VectorAccess& access) {
   }
   Group& group = found != held_.end() ? *found : held_.emplace_back();
   group.push_back(access);
-  const bool is_whole = access.reach == Reach::gather || access.reach == Reach::one_element ||
+  const bool is_whole = !is_run(access) ||
                         std::ssize(group) == access.stride;
   if (!goes_lane_by_lane(access) && is_whole) flush(&buffer);
 }

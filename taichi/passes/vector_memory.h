@@ -15,6 +15,7 @@ struct VectorAccess {
   ir::Op* offsets;  // Each lane's.
   ir::Op* mask;
   ir::Op* value;  // Null for a load.
+  bool by_cells;  // How it gathers, if it must.
 };
 
 // Writes are held back while the next might join them: the components of a cell make whole vector
@@ -41,6 +42,7 @@ class VectorMemory {
                       const std::function<ir::Values()>& as_gather);
   ir::Op* interleave(const ir::Values& components, int piece);
   ir::Values load_run(const VectorAccess& access, ir::Op* first, ir::OpKind kind);
+  ir::Op* gather_cells(const VectorAccess& access);
   void emit(const Group& group);
   void write_run(const Group& group, ir::Op* first);
   void update_lane_by_lane(const Group& group);

@@ -179,7 +179,8 @@ class Vectorizer : public Rewriter {
                         .first = reach == Reach::run ? get(offset) : nullptr,
                         .offsets = wide(offset),
                         .mask = b_.both(lanes, wide(op.guard())),
-                        .value = op.is_write() ? wide(op.value()) : nullptr};
+                        .value = op.is_write() ? wide(op.value()) : nullptr,
+                        .by_cells = gathers_cells(op)};
     if (LaneShapes::is_per_lane(*op.buffer)) {
       access.attributes.imm *= lanes_;
       if (reach == Reach::run) access.first = b_.apply_constant(mul, access.first, lanes_);

@@ -35,13 +35,15 @@ class Signature(NamedTuple):
 
 
 class ArrayParameter:
-    """Its slots hold the address, the number of elements, and the extent and stride of each axis."""
+    """Its slots hold the address, the number of elements, and each extent and stride."""
 
     def __init__(self, name: str, signature: Signature, annotation: NdarrayType) -> None:
         if signature.element not in BY_CODE:
             raise TaichiArrayTypeError(
-                f"The array given for `{name}` cannot be used. It must hold aligned integers, floats "
-                f"or bools in this machine's byte order, on at most {MAX_AXES} axes shorter than 2**31."
+                f"The array given for `{name}` cannot be used. It must hold aligned integers, "
+                "floats "
+                f"or bools in this machine's byte order, on at most {MAX_AXES} axes shorter than "
+                "2**31."
             )
         self._name, self._signature = name, signature
         self._clamps = annotation.boundary == "clamp"

@@ -42,7 +42,8 @@ class Captures:
             if repr(now) != repr(compiled) and not np.array_equal(now, compiled):
                 del self._watched[key]
                 message = (
-                    f"`{name}` is now {now!r}, but the kernel was compiled with {compiled!r} and still uses that. "
+                    f"`{name}` is now {now!r}, but the kernel was compiled with {compiled!r} and "
+                    "still uses that. "
                     "Pass it as an argument, or keep it in a field."
                 )
                 warnings.warn_explicit(

@@ -37,7 +37,7 @@ class MatrixType(CompoundType):
         return self.shape
 
     def __repr__(self) -> str:
-        return f"{'vector' if self.ndim == 1 else 'matrix'}({', '.join(map(str, self.shape))}, {self.dtype})"
+        return f"{'vector' if self.ndim == 1 else 'matrix'}{(*self.shape, self.dtype)}"
 
     to_string = __repr__
 
@@ -50,8 +50,8 @@ class MatrixType(CompoundType):
     def __hash__(self) -> int:
         return hash(self.shape)
 
-    def __call__(self, *args: Any) -> Any:  # type: ignore[override]
-        """From one scalar for all entries, or from scalars, vectors and rows that add up to them."""
+    def __call__(self, *args: Any) -> Any:
+        """From one scalar for all entries, or from scalars, vectors and rows that list them."""
         count = math.prod(self.shape)
         if len(args) == 1 and isinstance(args[0], list | tuple):
             args = tuple(args[0])
@@ -189,7 +189,7 @@ def assemble(of: Any, scalars: Iterator[Any]) -> Any:
 
 
 def take_apart(thing: Any, of: Any) -> list[Any] | None:
-    """The scalars of a value, as `assemble` takes them. None if its shape is not that of the type."""
+    """The scalars of a value, as `assemble` takes them. None if its shape does not fit."""
     if isinstance(of, MatrixType | DataType):
         try:
             items, shape = tensor.flatten(thing)

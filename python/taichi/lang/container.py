@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taichi import _core
+from taichi.lang.copying import copy_into
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import (
     TaichiRuntimeError,
@@ -35,7 +36,6 @@ def as_shape(shape: Any) -> Shape:
 
 
 def _numbers(given: Any) -> np.ndarray:
-    """Integers too wide for their target wrap around, as they do in a kernel."""
     array = np.asarray(given)
     if array.dtype.kind not in "biuf":
         raise TaichiRuntimeTypeError(f"Numbers are needed here, not {given!r:.80}.")
@@ -145,7 +145,8 @@ class Container(_core.Cells):
                 self._element_shape
             ).squeeze().shape and array.shape != (math.prod(self._element_shape),):
                 raise TaichiRuntimeTypeError(
-                    f"An element of shape {self._element_shape} cannot take a value of shape {array.shape}."
+                    f"An element of shape {self._element_shape} cannot take a value of shape "
+                    f"{array.shape}."
                 )
             return array.reshape(self._element_shape)
         return array
@@ -160,10 +161,9 @@ class Container(_core.Cells):
     def _write_all(self, array: np.ndarray) -> None:
         """`array` holds all elements, or one for all."""
         view = self._layout.view
-        with np.errstate(invalid="ignore", over="ignore"):
-            view[...] = (
-                array.reshape(view.shape) if array.ndim > len(self._element_shape) else array
-            )
+        copy_into(
+            view, array.reshape(view.shape) if array.ndim > len(self._element_shape) else array
+        )
 
     def fill(self, val: Any) -> None:
         """Sets every element to a number, or to a vector or matrix of the elements' shape."""
@@ -173,9 +173,13 @@ class Container(_core.Cells):
     def to_numpy(self, dtype: Any = None) -> np.ndarray:
         """A copy. The axes of a vector or matrix element come last."""
         require_python_scope("`to_numpy`")
-        return np.array(
-            self._read_all(), dtype.numpy if isinstance(dtype, DataType) else dtype, order="C"
+        elements = self._read_all()
+        copy = np.empty(
+            elements.shape,
+            (dtype.numpy if isinstance(dtype, DataType) else dtype) or elements.dtype,
         )
+        copy_into(copy, elements)
+        return copy
 
     def from_numpy(self, arr: Any) -> None:
         require_python_scope("`from_numpy`")

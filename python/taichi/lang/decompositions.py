@@ -26,7 +26,7 @@ _PAIRS = ((0, 1), (0, 2), (1, 2))
 def _prepare(
     name: str, matrix: Any, dt: Any, sizes: tuple[int, ...] = (2, 3)
 ) -> tuple[Any, Any, DataType]:
-    """The matrix over a power of two near its largest entry, that power, and the type to work in."""
+    """The matrix over a power of two near its largest entry, that power, and the working type."""
     current(f"`ti.{name}`")
     if not isinstance(matrix, Matrix) or matrix.get_shape() not in [(n, n) for n in sizes]:
         wanted = " or ".join(f"{n}x{n}" for n in sizes)
@@ -75,7 +75,7 @@ def _turn_columns(matrix: Any, p: int, q: int, turn: Any) -> Any:
 
 
 def _sort_columns(keys: Any, *matrices: Any) -> list[Any]:
-    """Orders the keys from high to low, and the columns with them. Determinants keep their signs."""
+    """Orders the keys from high to low, and the columns with them, keeping determinants."""
     keys, tables = list(keys), [[matrix[:, k] for k in range(matrix.m)] for matrix in matrices]
     for p, q in _PAIRS[: 1 if len(keys) == 2 else 3]:
         swap = keys[p] < keys[q]
@@ -99,7 +99,7 @@ def _diagonal(entries: Any) -> Any:
 
 @func
 def _orthogonalize_columns(columns, right):  # type: ignore[no-untyped-def]
-    """Hestenes' method: turns pairs of columns until all are at right angles, and `right` with them."""
+    """Hestenes' method: turns pairs of columns, and of `right`, until all are orthogonal."""
     sweeps, skewed = 0, True
     while skewed and sweeps < _MAX_SWEEPS:
         for p, q in static(_PAIRS):
@@ -110,10 +110,8 @@ def _orthogonalize_columns(columns, right):  # type: ignore[no-untyped-def]
         products = columns.transpose() @ columns
         floor = _epsilon(products[0, 0]) ** 2
         skewed = any(
-            [
-                products[p, q] ** 2 > 4 * floor * (products[p, p] * products[q, q] + floor)
-                for p, q in _PAIRS
-            ]
+            products[p, q] ** 2 > 4 * floor * (products[p, p] * products[q, q] + floor)
+            for p, q in _PAIRS
         )
         sweeps += 1
     return columns, right
@@ -209,8 +207,8 @@ def sym_eig(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
 def eig(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
     """The complex eigenvalues and unit eigenvectors of a 2x2 matrix.
 
-    Each eigenvalue is a row (real, imaginary) of a 2x2 matrix. Each eigenvector is a column of a 4x2
-    matrix: the real and imaginary parts of its first entry, then those of its second.
+    Each eigenvalue is a row (real, imaginary) of a 2x2 matrix. Each eigenvector is a column of a
+    4x2 matrix: the real and imaginary parts of its first entry, then those of its second.
     """
     matrix, scale, dtype = _prepare("eig", A, dt, (2,))
     (a, b), (c, d) = matrix

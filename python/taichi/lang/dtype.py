@@ -55,7 +55,7 @@ class DataType:
         self.is_real = name[0] == "f"
         self.is_integer = not self.is_real
         self.is_signed = name[0] != "u"
-        self.numpy = np.dtype(bool if self.bits == 1 else f"{name[0]}{self.bits // 8}")
+        self.numpy: Any = np.dtype(bool if self.bits == 1 else f"{name[0]}{self.bits // 8}")
 
     def holds(self, number: int) -> bool:
         lowest = -(1 << self.bits - 1) if self.is_signed else 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from taichi.lang import layout as layouts
-from taichi.lang.compound_types import CompoundType, element_type
+from taichi.lang.compound_types import MatrixType, StructType, element_type
 from taichi.lang.container import Container, as_shape
 from taichi.lang.exception import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError
 from taichi.lang.matrix import Matrix
@@ -20,7 +20,7 @@ from taichi.lang.trace import current, tracing
 
 Layout = enum.Enum("Layout", "AOS SOA")
 
-# Up to here, the components of an element lie side by side, and a random access takes one cache line.
+# Up to here, the components of an element lie side by side, so a random access takes one miss.
 # Beyond it each gets a plane, which vector instructions read without shuffling.
 _MAX_INTERLEAVED = 4
 _MIN_PLANE_CELLS = 64
@@ -66,7 +66,8 @@ def _as_order(order: str | None, shape: Shape) -> list[int]:
     numbers = natural if order is None else [ord(letter) - ord("i") for letter in order]
     if sorted(numbers) != natural:
         raise TaichiSyntaxError(
-            f"order={order!r} must name each of the {len(shape)} axes once, as 'i', 'j', 'k' and so on."
+            f"order={order!r} must name each of the {len(shape)} axes once, as 'i', 'j', 'k' and "
+            "so on."
         )
     return numbers
 
@@ -157,7 +158,8 @@ class DenseField(Field):
     def shape(self) -> Shape:
         if self._shape is None:
             raise TaichiRuntimeError(
-                f"{self._describe().capitalize()} has no cells yet. Give it a `shape`, or place it in an SNode."
+                f"{self._describe().capitalize()} has no cells yet. Give it a `shape`, or place "
+                "it in an SNode."
             )
         return self._shape
 
@@ -215,7 +217,8 @@ class DenseField(Field):
     def _element(self, indices: list[Any]) -> Any:
         if len(indices) != len(self.shape):
             raise TaichiIndexError(
-                f"A field of shape {self.shape} needs {len(self.shape)} indices, not {len(indices)}."
+                f"A field of shape {self.shape} needs {len(self.shape)} indices, not "
+                f"{len(indices)}."
             )
         cell: list[Any] = [as_index(index) for index in indices]
         for axis, lowest in enumerate(self._first):
@@ -381,7 +384,8 @@ class MatrixField(DenseField):
         if not self._parts:
             return super()._write_all(array)
         for part in self._all_parts():
-            part._write_all(array[(..., *part._key)] if array.ndim else array)
+            key: Any = (..., *part._key)
+            part._write_all(array[key] if array.ndim else array)
         return None
 
     def to_numpy(self, keep_dims: bool = False, dtype: Any = None) -> np.ndarray:  # type: ignore[override]
@@ -402,6 +406,6 @@ def field(dtype: Any, *args: Any, **kwargs: Any) -> Any:
     """
     return (
         dtype.field(*args, **kwargs)
-        if isinstance(dtype, CompoundType)
+        if isinstance(dtype, MatrixType | StructType)
         else ScalarField(dtype, *args, **kwargs)
     )

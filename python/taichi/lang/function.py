@@ -108,7 +108,8 @@ class Definition:
         if self.kind in ("func", "pyfunc"):  # Any other annotation is only a comment.
             return EMPTY
         raise self.refuse(
-            f"The parameter `{parameter.name}` needs an annotation such as `ti.f32`, `ti.math.vec3`, "
+            f"The parameter `{parameter.name}` needs an annotation such as `ti.f32`, "
+            "`ti.math.vec3`, "
             "`ti.template()` or `ti.types.ndarray()`."
         )
 
@@ -141,7 +142,8 @@ class Definition:
             return names[name] if name in names else vars(builtins)[name]
         except (KeyError, ValueError):
             raise TaichiNameError(
-                f"`{name}` is not defined. A variable lasts only until the end of the block that first assigns it."
+                f"`{name}` is not defined. A variable lasts only until the end of the block that "
+                "first assigns it."
             ) from None
 
 

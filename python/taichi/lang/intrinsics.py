@@ -42,7 +42,7 @@ def is_run_time(thing: Any) -> bool:
 
 
 def static(x: Any, *xs: Any) -> Any:
-    """Marks an expression as Python's: a loop over it is unrolled, and a name for it is an alias."""
+    """Marks an expression as Python's: a loop over it is unrolled, a name for it is an alias."""
     if xs:
         return [static(item) for item in (x, *xs)]
     if isinstance(x, Value) and x.known is not None:

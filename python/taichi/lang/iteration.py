@@ -29,7 +29,8 @@ class ndrange:  # noqa: N801 (it is used like `range`)
             pair = list(axis) if isinstance(axis, tuple | list | Tensor) else [0, axis]
             if len(pair) != 2:
                 raise TaichiSyntaxError(
-                    f"An axis of `ti.ndrange` is an end or a pair (begin, end), not {len(pair)} values."
+                    f"An axis of `ti.ndrange` is an end or a pair (begin, end), not {len(pair)} "
+                    "values."
                 )
             self.bounds.append((_bound(pair[0]), _bound(pair[1])))
 

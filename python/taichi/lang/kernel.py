@@ -1,4 +1,4 @@
-"""Kernels: the slow half of a call. The launcher in C++ does the rest, and says when it needs us."""
+"""Kernels: the slow half of a call. The launcher in C++ does the rest, and calls on us."""
 
 import sys
 import weakref
@@ -34,7 +34,9 @@ def _launcher_parameter(leaf: Any) -> tuple[int, int]:
 
 
 class Kernel(_core.Launcher, Decorated):
-    """Two kinds of argument change what the parameters are: an ndarray of structs is several arrays,
+    """A decorated function.
+
+    Two kinds of argument change what the parameters are. An ndarray of structs is several arrays,
     and a struct or vector that is assigned through a template goes in and out by value. Such calls
     take a detour to a variant: a Kernel with `overrides` for those parameters' annotations.
     """
@@ -114,7 +116,8 @@ class Kernel(_core.Launcher, Decorated):
         with runtime.lock:
             for field in unplaced:
                 raise TaichiRuntimeError(
-                    f"{field!r} has no cells yet. Give it a `shape`, or place all of it, before any kernel runs."
+                    f"{field!r} has no cells yet. Give it a `shape`, or place all of it, before "
+                    "any kernel runs."
                 )
             updated = tuple(
                 name
@@ -125,6 +128,8 @@ class Kernel(_core.Launcher, Decorated):
             try:
                 self._table[key] = specialization = specializer.run(key, arguments)
             except AssignsTemplate as assignment:
+                if self._overrides:
+                    raise
                 self._assigned.add(assignment.name)
                 self._detour = Kernel._call_variant
                 return None
@@ -155,8 +160,12 @@ class Kernel(_core.Launcher, Decorated):
             for name, of in self._parameter_types().items():
                 if name in changed and isinstance(of, NdarrayType):
                     changed[name] = StructArrayType(changed[name], of.boundary)
-            variant = self._variants[key] = Kernel(self.definition, self._overrides | changed)
-        return variant._call_and_update(given)
+            variant = self._variants[key] = Kernel(self.definition, changed)
+        try:
+            return variant._call_and_update(given)
+        except AssignsTemplate as assignment:
+            self._assigned.add(assignment.name)
+            return self._call_variant(args, kwargs)
 
     def _call_and_update(self, given: dict[str, Any]) -> Any:
         updated = [

@@ -95,11 +95,12 @@ class Layout:
         if not self.is_strided:
             extents = ([extent for extent, _ in digits] for digits in self.axes)
             cell = [
-                digit
+                int(digit)
                 for index, radix in zip(cell, extents, strict=False)
                 for digit in np.unravel_index(index, radix)
             ]
-        return self.view[(*cell, ...)]
+        key: Any = (*cell, ...)
+        return self.view[key]
 
     def component(self, key: Shape) -> "Layout":
         cell_axes = len(self.axes) - len(key)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -93,9 +93,6 @@ class Matrix(Tensor):
 
     def __len__(self) -> int:
         return self.n
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.to_list())
 
     def _key(self, key: Any) -> Any:
         """A vector may be indexed as a column, and a column as a vector."""

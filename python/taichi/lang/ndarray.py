@@ -74,7 +74,7 @@ class MatrixNdarray(Ndarray):
 class StructNdarray(ByMember, Ndarray):
     def __init__(self, struct_type: StructType, shape: Any) -> None:
         Container.__init__(self, int, ())
-        self.dtype = self._type = struct_type  # type: ignore[assignment]
+        self.dtype = self._type = struct_type
         self.grad = None
         self.field_dict = {
             name: ndarray(member, shape) for name, member in struct_type.members.items()

@@ -1,4 +1,4 @@
-"""The functions of the language. Each takes scalars, vectors and matrices, in a kernel or in Python."""
+"""The functions of the language. They take scalars, vectors and matrices, in Python too."""
 
 import builtins
 import functools
@@ -36,7 +36,7 @@ tan = _function("tan", np.tan, "The tangent of x radians.")
 tanh = _function("tanh", np.tanh, "The hyperbolic tangent.")
 asin = _function("asin", np.arcsin, "The inverse sine, in radians.")
 acos = _function("acos", np.arccos, "The inverse cosine, in radians.")
-abs = _function("abs", builtins.abs, "The absolute value.")  # noqa: A001
+abs = _function("abs", builtins.abs, "The absolute value.")
 
 
 def rsqrt(x: Any) -> Any:
@@ -64,7 +64,7 @@ def ceil(x: Any, dtype: Any = None) -> Any:
     return _rounded("ceil", np.ceil, x, dtype)
 
 
-def round(x: Any, dtype: Any = None) -> Any:  # noqa: A001
+def round(x: Any, dtype: Any = None) -> Any:
     """The nearest whole number, with halves going away from zero."""
     return _rounded("round", lambda n: np.trunc(n + np.copysign(np.nextafter(0.5, 0), n)), x, dtype)
 
@@ -74,7 +74,7 @@ def atan2(x1: Any, x2: Any) -> Any:
     return binary("atan2", x1, x2)
 
 
-def pow(base: Any, exponent: Any) -> Any:  # noqa: A001
+def pow(base: Any, exponent: Any) -> Any:
     return binary("pow", base, exponent)
 
 
@@ -86,12 +86,12 @@ def _extreme(name: str, args: tuple[Any, ...]) -> Any:
     return functools.reduce(functools.partial(binary, name), args)
 
 
-def min(*args: Any) -> Any:  # noqa: A001
+def min(*args: Any) -> Any:
     """The least of the arguments, entry by entry. A NaN is ignored."""
     return _extreme("min", args)
 
 
-def max(*args: Any) -> Any:  # noqa: A001
+def max(*args: Any) -> Any:
     """The greatest of the arguments, entry by entry. A NaN is ignored."""
     return _extreme("max", args)
 

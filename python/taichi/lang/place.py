@@ -1,7 +1,7 @@
 """Places: variables and elements, which can be read, assigned and updated.
 
-Indexing a place gives a smaller place and emits nothing, so a store touches only the components that
-it names. What a name holds is a tree: lists, dicts, structs and swizzles with places at the leaves.
+Indexing a place gives a smaller place and emits nothing, so a store touches only the components
+that it names. A name holds a tree: lists, dicts, structs and swizzles, with places as leaves.
 """
 
 import math
@@ -85,8 +85,8 @@ class Place:
         """`key` has an index for each axis of the shape."""
         if self.owner is not None and self.owner._clamps:
             # As in Taichi, it is the position among all components that is clamped.
-            position = key[0] if len(key) == 1 else key[0] * self.shape[1] + key[1]
-            (position,) = clamped([position], [math.prod(self.shape)])
+            position: Any = key[0] if len(key) == 1 else key[0] * self.shape[1] + key[1]
+            position = clamped([position], [math.prod(self.shape)])[0]
             key = (
                 (position,)
                 if len(key) == 1
@@ -212,7 +212,7 @@ class ChosenPlace(Place):
 
 
 def _warn_of_lost_fraction(trace: Trace, dtype: DataType) -> None:
-    message = f"A float is stored as {dtype}, which drops its fraction. Write `int(...)` if that is meant."
+    message = f"A float is stored as {dtype}, which drops its fraction. If that is meant, cast it."
     warnings.warn_explicit(message, UserWarning, trace.source.filename, trace.node.lineno)
 
 

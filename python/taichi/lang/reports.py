@@ -49,7 +49,8 @@ def _stray(fault: Fault, subject: Indexed, index_types: tuple[DataType, ...], wo
     outside = f"The index {index} is outside {subject.name}{shape}{offset}."
     if fault == Fault.stray_read:
         return outside
-    return f'{outside} Nothing was written there. To drop such writes without an error, use `ti.init(stray_writes="drop")`.'
+    advice = 'To drop such writes without an error, use `ti.init(stray_writes="drop")`.'
+    return f"{outside} Nothing was written there. {advice}"
 
 
 def _explain(fault: Fault, site: Site, words: bytes) -> str:

@@ -51,7 +51,8 @@ class SNode:
     def _add(self, child: "SNode") -> None:
         if self._is_laid_out:
             raise TaichiRuntimeError(
-                "This SNode is in use, so nothing more can be added to it. Start again at `ti.root`."
+                "This SNode is in use, so nothing more can be added to it. Start again at "
+                "`ti.root`."
             )
         self._children.append(child)
 

@@ -24,7 +24,7 @@ def _definitions(text: str) -> dict[int, ast.FunctionDef]:
     while pending:
         node = pending.pop()
         if isinstance(node, ast.FunctionDef):
-            found[min(part.lineno for part in [node, *node.decorator_list])] = node
+            found[(node.decorator_list or [node])[0].lineno] = node
         for name in ("body", "orelse", "handlers", "finalbody", "cases"):
             pending += getattr(node, name, ())
     return found
@@ -44,7 +44,7 @@ def _typed_lines(name: str) -> list[str]:
 
 
 class Source:
-    """A function's text as it was when the function was defined. Parsing waits for the first use."""
+    """A function's text as it was when it was defined. Parsing waits for the first use."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         code = function.__code__

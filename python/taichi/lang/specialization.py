@@ -18,12 +18,12 @@ from taichi.lang.tracer import Tracer
 
 
 def leaves_of(types: dict[str, Any]) -> list[tuple[str, Any]]:
-    """The launcher's parameters, by name and type. A vector, matrix or struct is so many scalars."""
+    """The launcher's parameters, by name and type. A vector or a struct is so many scalars."""
     return [(name, leaf) for name, of in types.items() for leaf in scalar_types(of)]
 
 
 class Specializer:
-    """`updated` names the parameters whose last values are returned, after the kernel's own result."""
+    """`updated` names the parameters whose last values are returned after the kernel's result."""
 
     def __init__(
         self, definition: Definition, types: dict[str, Any], updated: tuple[str, ...]

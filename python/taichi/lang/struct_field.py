@@ -26,7 +26,7 @@ class StructField(ByMember, Field):
         fields: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(int, (), name)
-        self.dtype = struct_type  # type: ignore[assignment]
+        self.dtype = struct_type
         self._type = struct_type
         interleaved = layout is Layout.AOS and shape is not None
 

@@ -4,7 +4,7 @@ Entries are a NumPy array: of numbers in Python, and of `Value`s of one type in 
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,9 @@ class Tensor:
     @property
     def is_traced(self) -> bool:
         return self.entries.dtype.hasobject
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.entries.tolist())
 
     def flat(self) -> list[Any]:
         return self.entries.ravel().tolist()

@@ -9,10 +9,42 @@ from taichi.lang.matrix import Matrix, as_matrix
 from taichi.lang.runtime import runtime
 
 __all__ = [
-    "clamp", "cross", "degrees", "determinant", "distance", "dot", "eye", "fract", "inverse", "isinf", "isnan",
-    "ivec2", "ivec3", "ivec4", "length", "log2", "mat2", "mat3", "mat4", "mix", "mod", "normalize", "radians",
-    "reflect", "refract", "sign", "smoothstep", "step", "uvec2", "uvec3", "uvec4", "vdir", "vec2", "vec3", "vec4",
-]  # fmt: skip
+    "clamp",
+    "cross",
+    "degrees",
+    "determinant",
+    "distance",
+    "dot",
+    "eye",
+    "fract",
+    "inverse",
+    "isinf",
+    "isnan",
+    "ivec2",
+    "ivec3",
+    "ivec4",
+    "length",
+    "log2",
+    "mat2",
+    "mat3",
+    "mat4",
+    "mix",
+    "mod",
+    "normalize",
+    "radians",
+    "reflect",
+    "refract",
+    "sign",
+    "smoothstep",
+    "step",
+    "uvec2",
+    "uvec3",
+    "uvec4",
+    "vdir",
+    "vec2",
+    "vec3",
+    "vec4",
+]
 
 
 class _DefaultMatrixType(MatrixType):

@@ -21,7 +21,7 @@ def _as_bytes(pixels: np.ndarray) -> np.ndarray:
 
 
 def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
-    """Saves a grey, RGB or RGBA image, in the format that the name ends in. Floats run from 0 to 1."""
+    """Saves grey, RGB or RGBA, in the format of the name's suffix. Floats run from 0 to 1."""
     from PIL import Image  # noqa: PLC0415 (slow to import)
 
     pixels = _as_bytes(_pixels(img))
@@ -36,7 +36,7 @@ def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
 
 
 def imread(filename: str | os.PathLike[str], channels: int = 0) -> np.ndarray:
-    """An array of bytes with the shape (width, height, channels). With 0, the file's own channels."""
+    """Bytes, with the shape (width, height, channels). By default the file's own channels."""
     from PIL import Image  # noqa: PLC0415
 
     with Image.open(filename) as image:

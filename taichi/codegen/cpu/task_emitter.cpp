@@ -16,6 +16,8 @@ using llvm::Value;
 constexpr int64_t kMaxStackBytes = 1 << 20;  // For the locals of one function.
 constexpr int64_t kMaxRecursionBytes = 5 << 20;
 
+constexpr int64_t kNowhereBytes = 32;  // The largest cell.
+
 enum Parameter : uint8_t { kContext, kFrame, kBegin, kEnd, kYields };
 // A routine has the same signature as a task. It gets its task's stack pointer, and the caller's words.
 constexpr Parameter kStackBase = kBegin;
@@ -81,15 +83,15 @@ class TaskEmitter : public Emitter {
     return base;
   }
 
-  // Where scalar accesses go whose guard is false, which saves a branch: a zero, and then a sink.
+  // Where scalar accesses go whose guard is false, which saves a branch: zeros, and then a sink.
   Value* nowhere(bool for_writing) {
     if (nowhere_ == nullptr) {
-      nowhere_ = allocate(16);
+      nowhere_ = allocate(2 * kNowhereBytes);
       const llvm::IRBuilderBase::InsertPointGuard guard(b_);
       b_.SetInsertPoint(prologue_end_);
-      b_.CreateStore(b_.getInt64(0), nowhere_);
+      b_.CreateMemSet(nowhere_, b_.getInt8(0), kNowhereBytes, {});
     }
-    return b_.CreateConstGEP1_64(b_.getInt64Ty(), nowhere_, for_writing ? 1 : 0);
+    return b_.CreateConstGEP1_64(b_.getInt8Ty(), nowhere_, for_writing ? kNowhereBytes : 0);
   }
 
   Value* emit_stop_test() override {
@@ -134,7 +136,9 @@ class TaskEmitter : public Emitter {
 
   Value* emit_access(const Op& op) {
     const ir::Type type = op.is_write() ? op.value()->type : op.type;
-    Value* const base = b_.CreateGEP(memory_type(type.scalar), base_of(*op.buffer), b_.getInt64(op.imm));
+    // The components of a cell share one choice between it and nowhere, and are picked after that.
+    const int64_t component = type.is_vector() ? 0 : (op.imm % op.buffer->cell + op.buffer->cell) % op.buffer->cell;
+    Value* const base = b_.CreateGEP(memory_type(type.scalar), base_of(*op.buffer), b_.getInt64(op.imm - component));
     Value* const offset = get(op.indices()[0]);
     Value* const guard = get(op.guard());
     Value* const value = op.is_write() ? to_memory(get(op.value())) : nullptr;
@@ -144,12 +148,14 @@ class TaskEmitter : public Emitter {
     }
 
     Value* address = b_.CreateGEP(memory_type(type), base, offset);
+    const auto pick = [&](Value* cell) { return b_.CreateConstGEP1_64(memory_type(type), cell, component); };
     if (op.kind == OpKind::atomic) {
-      const auto update = [&] { return from_memory(emit_atomic(op, address, value), type); };
+      const auto update = [&] { return from_memory(emit_atomic(op, pick(address), value), type); };
       if (op.guard()->is_true()) return update();
       return emit_either(guard, update, [&] { return llvm::Constant::getNullValue(type_of(type)); });
     }
     if (!op.guard()->is_true()) address = b_.CreateSelect(guard, address, nowhere(op.is_write()));
+    address = pick(address);
     if (op.kind == OpKind::store) return b_.CreateStore(value, address);
     Value* const old = b_.CreateLoad(memory_type(type), address);
     if (op.kind != OpKind::accumulate) return from_memory(old, type);

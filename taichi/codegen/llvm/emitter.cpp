@@ -182,6 +182,7 @@ Value* Emitter::emit_value(const Op& op) {
     case iota: return b_.CreateStepVector(type_of(op.type));
     case select: return b_.CreateSelect(x[0], x[1], x[2]);
     case fma: return b_.CreateIntrinsic(intrinsic::fmuladd, {x[0]->getType()}, x);
+    case concat: return llvm::concatenateVectors(b_, x);
     case interleave:
     case deinterleave: return emit_shuffle(op);
     default: break;
@@ -217,7 +218,7 @@ Value* Emitter::emit_unary(const Op& op, Value* x) {
     case cast: return emit_cast(x, type, op.type);
     case bit_cast: return b_.CreateBitCast(x, type_of(op.type));
     case splat: return b_.CreateVectorSplat(op.type.lanes, x);
-    case first_lane: return b_.CreateExtractElement(x, uint64_t{0});
+    case lane: return b_.CreateExtractElement(x, op.imm);
     case ir::OpKind::lane_bits: return lane_bits(x);
     case reduce: return emit_reduce(op, x);
     default: throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
@@ -335,11 +336,11 @@ Value* Emitter::emit_shuffle(const Op& op) {
   llvm::SmallVector<int> kept(lanes, llvm::PoisonMaskElem);
   for (int operand = 0; operand < count; ++operand) {
     llvm::SmallVector<int> mask = kept;
-    for (int lane = 0; lane < lanes; ++lane) {
-      const int at = op.kind == interleave ? piece * lanes + lane : lane * count + piece;
+    for (int k = 0; k < lanes; ++k) {
+      const int at = op.kind == interleave ? piece * lanes + k : k * count + piece;
       if ((op.kind == interleave ? at % count : at / lanes) != operand) continue;
-      mask[lane] = lanes + (op.kind == interleave ? at / count : at % lanes);
-      kept[lane] = lane;
+      mask[k] = lanes + (op.kind == interleave ? at / count : at % lanes);
+      kept[k] = k;
     }
     result = b_.CreateShuffleVector(result, get(op.operands[operand]), mask);
   }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parents[1])
 
-from random_kernels.compare import check
+from random_kernels.compare import check  # noqa: E402
 
 first, count = map(int, sys.argv[1:])
 failed = 0

@@ -3,8 +3,8 @@
 import linecache
 
 import numpy as np
-import taichi as ti
 
+import taichi as ti
 from random_kernels import reference
 from random_kernels.generator import generate
 
@@ -15,7 +15,9 @@ def initial_contents(buffer, seed):
     shape = buffer.shape + ((buffer.components,) if buffer.components else ())
     numbers = np.random.default_rng([seed, int(buffer.name[1:])]).integers(-20, 40, shape)
     dtype = f"{buffer.dtype[0]}{int(buffer.dtype[1:]) // 8}"
-    return np.array(numbers / 4 if dtype[0] == "f" and buffer.role != "sums" else numbers).astype(dtype)
+    return np.array(numbers / 4 if dtype[0] == "f" and buffer.role != "sums" else numbers).astype(
+        dtype
+    )
 
 
 def launch(program, seed, module, buffers, zero):
@@ -31,7 +33,10 @@ def run_in_python(program, seed):
     arrays = {buffer.name: initial_contents(buffer, seed) for buffer in program.buffers}
     buffers = {
         b.name: reference.Elements(
-            arrays[b.name], b.dtype, "cells of vectors" if b.components else "scalars", OFFSET * (b.kind == "offset")
+            arrays[b.name],
+            b.dtype,
+            "cells of vectors" if b.components else "scalars",
+            OFFSET * (b.kind == "offset"),
         )
         for b in program.buffers
     }
@@ -52,7 +57,11 @@ def make_storage(buffer, contents):
         grid = ti.root.dense(axes, [n // m for n, m in zip(buffer.shape, block, strict=True)])
         grid.dense(axes, block).place(field, ti.field(ti.i16))
     else:
-        field = ti.field(dtype, buffer.shape, offset=[OFFSET] * len(buffer.shape) if buffer.kind == "offset" else None)
+        field = ti.field(
+            dtype,
+            buffer.shape,
+            offset=[OFFSET] * len(buffer.shape) if buffer.kind == "offset" else None,
+        )
     field.from_numpy(contents)
     return field
 
@@ -65,7 +74,9 @@ def run_compiled(program, seed, **options):
         result = launch(program, seed, ti, buffers, 0)
     except ti.TaichiAssertionError:
         result = None
-    return result, {name: b if isinstance(b, np.ndarray) else b.to_numpy() for name, b in buffers.items()}
+    return result, {
+        name: b if isinstance(b, np.ndarray) else b.to_numpy() for name, b in buffers.items()
+    }
 
 
 def check(seed, variants):
@@ -76,7 +87,9 @@ def check(seed, variants):
     if faults.division or (faults.stray_write and not drops):
         expected = None
     for options in variants:
-        result, contents = run_compiled(program, seed, stray_writes="drop" if drops else "raise", **options)
+        result, contents = run_compiled(
+            program, seed, stray_writes="drop" if drops else "raise", **options
+        )
         where = f"seed {seed} with {options}"
         for name, array in arrays.items():
             np.testing.assert_array_equal(contents[name], array, f"{name}, {where}")

@@ -118,13 +118,17 @@ class Generator:
 
     def scalar_element(self, buffer, depth, irregular):
         text = self.element(buffer, depth, irregular)
-        return text + (self.component(buffer.components, depth, irregular) if buffer.components else "")
+        return text + (
+            self.component(buffer.components, depth, irregular) if buffer.components else ""
+        )
 
     def leaf(self, dtype, depth):
         roll = self.random.random()
         if roll < 0.35 and self.variables():
             name, source, length, _ = self.pick(*self.variables())
-            return self.converted(name + (self.component(length, depth) if length else ""), source, dtype)
+            return self.converted(
+                name + (self.component(length, depth) if length else ""), source, dtype
+            )
         if roll < 0.55 and self.indices:
             return f"ti.cast({self.pick(*self.indices, *self.inner_indices)}, ti.{dtype})"
         if roll < 0.85:
@@ -149,7 +153,9 @@ class Generator:
             if not self.functions or (self.in_kernel and not self.indices):
                 return operand()
             name, source = self.pick(*self.functions)
-            return self.converted(f"{name}({self.value(source, depth - 1)}, zero, {self.arrays()})", source, dtype)
+            return self.converted(
+                f"{name}({self.value(source, depth - 1)}, zero, {self.arrays()})", source, dtype
+            )
 
         one = f"ti.cast(1, ti.{dtype})"
         forms = [
@@ -171,7 +177,10 @@ class Generator:
             forms += [
                 lambda: f"({operand()} {self.pick('&', '|', '^', '<<', '>>')} {operand()})",
                 lambda: f"({operand()} {self.pick('//', '%')} {self.divisor(operand(), one)})",
-                lambda: f"ti.{self.pick('raw_div', 'raw_mod')}({operand()}, {self.divisor(operand(), one)})",
+                lambda: (
+                    f"ti.{self.pick('raw_div', 'raw_mod')}({operand()}, "
+                    f"{self.divisor(operand(), one)})"
+                ),
                 lambda: f"(~{operand()})",
             ]
         return self.pick(*forms)()
@@ -181,7 +190,8 @@ class Generator:
 
     def condition(self, depth):
         if depth > 0 and self.chance(0.25):
-            return f"({self.condition(depth - 1)} {self.pick('and', 'or')} {self.condition(depth - 1)})"
+            left, right = self.condition(depth - 1), self.condition(depth - 1)
+            return f"({left} {self.pick('and', 'or')} {right})"
         if depth > 0 and self.chance(0.1):
             return f"(not {self.condition(depth - 1)})"
         dtype = self.any_type()
@@ -220,10 +230,12 @@ class Generator:
             entries = ", ".join(self.value(buffer.dtype, 1) for _ in range(buffer.components))
             return self.line(f"{self.element(buffer, 0, 0)} = ti.Vector([{entries}])")
         operator = "=" if buffer.dtype in REALS else self.pick("=", "=", "+=", "^=")
-        return self.line(f"{self.scalar_element(buffer, 0, 0)} {operator} {self.value(buffer.dtype)}")
+        return self.line(
+            f"{self.scalar_element(buffer, 0, 0)} {operator} {self.value(buffer.dtype)}"
+        )
 
     def scatter(self):
-        """Two plain stores to targets that come from data may land in either order, so there is one."""
+        """Stores to targets from data may collide with others in any order, so there is one."""
         if not self.may_scatter:
             return self.update()
         self.may_scatter, buffer = False, self.buffer("scattered")
@@ -235,7 +247,9 @@ class Generator:
     def update(self):
         buffer = self.buffer("sums")
         target = self.scalar_element(buffer, 2, self.pick(0, 0.7))
-        term = self.small_whole(buffer.dtype) if buffer.dtype in REALS else self.value(buffer.dtype, 2)
+        term = (
+            self.small_whole(buffer.dtype) if buffer.dtype in REALS else self.value(buffer.dtype, 2)
+        )
         if self.chance(0.75):
             self.line(f"{target} {self.pick('+=', '+=', '-=')} {term}")
         else:
@@ -243,7 +257,12 @@ class Generator:
 
     def fold(self):
         term = self.value("i32", 2)
-        forms = ("total += {}", "total = total - {}", "least = ti.min(least, {})", "total = total * ti.i32(3) + {}")
+        forms = (
+            "total += {}",
+            "total = total - {}",
+            "least = ti.min(least, {})",
+            "total = total * ti.i32(3) + {}",
+        )
         self.line(self.random.choices(forms, (5, 3, 3, 0.3))[0].format(term))
 
     def branch(self, budget):
@@ -260,11 +279,16 @@ class Generator:
             self.block(header, budget - 1, [(name, "i32", 0, False)], [f"{name} += ti.i32(1)"])
         else:
             first = self.pick("0", "0", "-1", f"{self.value('i32', 1)} % ti.i32(3)")
-            last = self.pick("3", "2", "18", "zero + ti.i32(3)", f"{self.value('i32', 1)} % ti.i32(6)")
+            last = self.pick(
+                "3", "2", "18", "zero + ti.i32(3)", f"{self.value('i32', 1)} % ti.i32(6)"
+            )
             is_static = first == "0" and last in ("2", "3") and self.chance(0.4)
             span = f"range({first}, {last}{', 2' if self.chance(0.1) else ''})"
             self.inner_indices.append(name)
-            self.block(f"for {name} in {f'ti.static({span})' if is_static else span}:", budget - (2 if last == "18" else 1))
+            self.block(
+                f"for {name} in {f'ti.static({span})' if is_static else span}:",
+                budget - (2 if last == "18" else 1),
+            )
             self.inner_indices.pop()
         del self.exits[-2:]
 
@@ -289,7 +313,9 @@ class Generator:
 
     def array_parameters(self):
         arrays = [buffer for buffer in self.buffers if buffer.kind == "array"]
-        return ", ".join(f"{b.name}: ti.types.ndarray(element_dim={min(b.components, 1)})" for b in arrays)
+        return ", ".join(
+            f"{b.name}: ti.types.ndarray(element_dim={min(b.components, 1)})" for b in arrays
+        )
 
     def function(self):
         name, dtype = self.fresh(), self.any_type()
@@ -308,7 +334,7 @@ class Generator:
             (f"for i, j in ti.ndrange((1, {rows}), zero + ti.i32({columns})):", ["i", "j"]),
         )
         self.exits, self.may_scatter = ["continue"], True
-        # The kernel's variables may be read here, and mostly not assigned: that makes a loop serial.
+        # The kernel's variables are seldom assigned here, as that makes the loop serial.
         outer, may_assign = self.scopes, self.chance(0.1)
         self.scopes = [[(*v[:3], may_assign and v[1] not in REALS) for v in self.variables()]]
         self.block(header, self.pick(1, 2, 2, 3))

@@ -20,14 +20,18 @@ def wrapped(number, dtype):
     bits = int(dtype[1:])
     if dtype[0] == "f":
         kind = np.float32 if bits == 32 else np.float64
-        rounded = float(kind(np.int64(number) if isinstance(number, int) and number < 2**63 else np.array(number)))
+        rounded = float(
+            kind(
+                np.int64(number) if isinstance(number, int) and number < 2**63 else np.array(number)
+            )
+        )
         return math.copysign(0.0, rounded) if abs(rounded) < np.finfo(kind).tiny else rounded
     lowest = -(1 << bits - 1) if dtype[0] == "i" else 0
     return (int(number) - lowest) % (1 << bits) + lowest
 
 
 class Number:
-    """Both operands of an operator always have one type. `home` is the element that it was read from."""
+    """The operands of an operator have one type. `home` is the element that it was read from."""
 
     faults = Faults()
 
@@ -87,7 +91,7 @@ for _name in "add sub mul and or xor lt le gt ge eq ne".split():
 
 
 class Elements:
-    """A field, an array, or one of their vectors. Outside it, reads give zero and writes are faults."""
+    """A field, an array or one of their vectors. Outside it reads give zero, and writes fail."""
 
     def __init__(self, array, dtype, axes, first=0):
         self.array, self.dtype, self.axes, self.first = array, dtype, axes, first
@@ -95,7 +99,9 @@ class Elements:
     def locate(self, key):
         key = () if key is None else key if isinstance(key, tuple) else (key,)
         index = tuple(operator.index(part) - self.first for part in key)
-        inside = self.array is not None and all(0 <= k < n for k, n in zip(index, self.array.shape, strict=False))
+        inside = self.array is not None and all(
+            0 <= k < n for k, n in zip(index, self.array.shape, strict=False)
+        )
         return index if inside else None
 
     def __getitem__(self, key):
@@ -109,7 +115,9 @@ class Elements:
         if index is None:
             Number.faults.stray_write = True
         else:
-            self.array[index] = [entry.number for entry in value] if isinstance(value, list) else value.number
+            self.array[index] = (
+                [entry.number for entry in value] if isinstance(value, list) else value.number
+            )
 
 
 def _truncated(a, b):
@@ -117,7 +125,13 @@ def _truncated(a, b):
 
 
 def _extreme(choose):
-    return lambda a, b: b if math.isnan(a.number) else a if math.isnan(b.number) else a.like(choose(a.number, b.number))
+    return lambda a, b: (
+        b
+        if math.isnan(a.number)
+        else a
+        if math.isnan(b.number)
+        else a.like(choose(a.number, b.number))
+    )
 
 
 def _atomic(combine):
@@ -138,7 +152,9 @@ def _round(x):
 
 
 def _ndrange(*axes):
-    return itertools.product(*(range(*axis) if isinstance(axis, tuple) else range(axis) for axis in axes))
+    return itertools.product(
+        *(range(*axis) if isinstance(axis, tuple) else range(axis) for axis in axes)
+    )
 
 
 class _Type(str):

@@ -1,4 +1,4 @@
-"""Calls: of Python's built-in functions, of `ti.func`s, which are inlined, and of the kernel itself."""
+"""Calls: of Python's built-in functions, of `ti.func`s, which are inlined, and of the kernel."""
 
 import ast
 from collections.abc import Callable
@@ -172,7 +172,8 @@ class Calls(Routines):
     def inline(self, definition: Definition, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if len(self.open_calls) >= MAX_CALL_DEPTH:
             raise TaichiCompilationError(
-                f"Calls are nested {MAX_CALL_DEPTH} deep. A `ti.func` is inlined, so only a `ti.static` "
+                f"Calls are nested {MAX_CALL_DEPTH} deep. A `ti.func` is inlined, so only a "
+                "`ti.static` "
                 "condition can end its recursion. To recurse at run time, use `ti.real_func`."
             )
         was_static, self.is_static = self.is_static, False

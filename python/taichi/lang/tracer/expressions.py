@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from taichi.lang import ops, tensor, text
@@ -146,8 +147,8 @@ class Expressions(Scopes):
         result = self.value_of(node.values[0])
         for operand in node.values[1:]:
             result = self._short_circuit(
-                isinstance(node.op, ast.And), result, lambda n=operand: self.value_of(n)
-            )  # type: ignore[misc]
+                isinstance(node.op, ast.And), result, partial(self.value_of, operand)
+            )
         return result
 
     def Compare(self, node: ast.Compare) -> Any:
@@ -180,7 +181,7 @@ class Expressions(Scopes):
         for item in indexing.unpack(self.statically(lambda: self.dispatch(first.iter))):
             self.frame.scopes.append({})
             self.assign(first.target, item, as_alias=True)
-            if all(self.statically(lambda test=test: self.value_of(test)) for test in first.ifs):  # type: ignore[misc]
+            if all(self.statically(partial(self.value_of, test)) for test in first.ifs):
                 yield from self._bindings(generators[1:])
             self.frame.scopes.pop()
 

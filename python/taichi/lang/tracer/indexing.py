@@ -42,7 +42,7 @@ def _component_key(key: Any, shape: Shape) -> tuple[Any, ...]:
         raise TaichiIndexError(
             f"A value of shape {shape} needs {len(shape)} indices, not {len(key)}."
         )
-    checked = []
+    checked: list[Any] = []
     for index, extent in zip(key, shape, strict=True):
         if isinstance(index, slice):
             if any(isinstance(bound, Value) for bound in (index.start, index.stop, index.step)):
@@ -60,7 +60,7 @@ def _component(whole: Any, key: Any) -> Any:
     shape = whole.shape if isinstance(whole, Place) else whole.entries.shape
     key = _component_key(key, shape)
     is_fixed = not any(isinstance(index, Value) for index in key)
-    if is_fixed and isinstance(whole, Tensor):
+    if is_fixed and not isinstance(whole, Place):
         return whole[key]
     if any(isinstance(index, slice) for index in key):
         spans = [
@@ -90,13 +90,15 @@ def subscript(base: Any, key: Any) -> Any:
         )
     if isinstance(base, Ndarray):
         raise TaichiTypeError(
-            "A kernel takes an ndarray as an argument, annotated `ti.types.ndarray()`, and in no other way."
+            "A kernel takes an ndarray as an argument, annotated `ti.types.ndarray()`, and in no "
+            "other way."
         )
     for index in key if isinstance(key, tuple) else (key,):
         if isinstance(index, Value) and index.known is None:
             raise TaichiTypeError(
                 f"This is {describe(base)}, so its index must be known at compile time, but it is "
-                f"{describe(index)}. Loop with `ti.static`, or keep the data in a field or a `ti.Vector`."
+                f"{describe(index)}. Loop with `ti.static`, or keep the data in a field or a "
+                "`ti.Vector`."
             )
     return base[key.known if isinstance(key, Value) else key]
 
@@ -133,8 +135,6 @@ def unpack(thing: Any) -> list[Any]:
         thing = thing.components()
     if isinstance(thing, Struct):
         return list(thing.entries.values())
-    if isinstance(thing, Place | Value | Field | ArrayParameter) or isinstance(
-        thing, tensor.NUMBER
-    ):
+    if isinstance(thing, (Place, Field, ArrayParameter, *tensor.SCALAR)):
         raise TaichiSyntaxError(f"This is {describe(thing)}, which cannot be unpacked or unrolled.")
     return list(thing)

@@ -75,7 +75,8 @@ def _space_of(iterable: Any) -> Space:
         ]
         return Space(bounds, iterable._loop_order())
     raise TaichiTypeError(
-        f"A loop runs over a `range`, a `ti.ndrange`, a field or an array, but this is {describe(iterable)}. "
+        "A loop runs over a `range`, a `ti.ndrange`, a field or an array, but this is "
+        f"{describe(iterable)}. "
         "To unroll it, wrap it in `ti.static(...)`."
     )
 
@@ -91,7 +92,7 @@ def _is_wide(bound: Any) -> bool:
 
 
 def _leaves_early(statements: list[Any], counting_breaks: bool) -> bool:
-    """Whether a loop with this body must run in order, to know which iterations come before the exit."""
+    """Whether a loop with this body must run in order, for its exit to have a meaning."""
     for node in statements:
         if isinstance(node, ast.Return) or (counting_breaks and isinstance(node, ast.Break)):
             return True
@@ -131,7 +132,9 @@ class Loops(Statements):
             return
         is_grouped = isinstance(iterable, Grouped)
         space = _space_of(iterable.space if is_grouped else iterable)
-        names = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
+        names: list[Any] = (
+            node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
+        )
         wanted = 1 if is_grouped else len(space.bounds)
         if len(names) != max(wanted, 1) or not all(isinstance(name, ast.Name) for name in names):
             raise TaichiSyntaxError(
@@ -139,10 +142,12 @@ class Loops(Statements):
             )
 
         def body(indices: list[Value]) -> None:
-            items = [from_scalars(indices, (len(indices),))] if is_grouped else indices or [0]
+            items: list[Any] = (
+                [from_scalars(indices, (len(indices),))] if is_grouped else indices or [0]
+            )
             self.frame.scopes.append(
                 {name.id: place.declare(item) for name, item in zip(names, items, strict=True)}
-            )  # type: ignore[attr-defined]
+            )
             self._iteration(node.body)
             self.frame.scopes.pop()
 
@@ -188,7 +193,9 @@ class Loops(Statements):
                     self.builder.close(self._go_on(loop))
             return
 
-        counters = self.builder.open(KINDS["parallel"], [bound.id for bound in bounds], threads, self.add_site())
+        counters = self.builder.open(
+            KINDS["parallel"], [bound.id for bound in bounds], threads, self.add_site()
+        )
         with self.entering("parallel loop"):
             iterate(counters)
         self.builder.close([])

@@ -53,7 +53,9 @@ class Argument:
     """How one argument reaches a routine: as `sent`, of the type `of`, or as part of its `key`."""
 
     def __init__(self, annotation: Any, given: Any) -> None:
-        self.given, self.sent, self.key = given, (), None
+        self.given = given
+        self.sent: Any = ()
+        self.key: Any = None
         self.of: Any = ()
         self.returns = False  # A variable that is passed by reference is copied in and out.
         is_traced = isinstance(given, Value | Place) or (

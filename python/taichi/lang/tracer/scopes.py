@@ -31,7 +31,7 @@ class Target:
 
 
 class Choice:
-    """A value that comes from one of several branches, whose types are only known after them all."""
+    """A value from one of several branches. Its type is only known after them all."""
 
     def __init__(self, depth: int) -> None:
         self._depth = depth
@@ -130,7 +130,8 @@ class Scopes(Trace):
             return value.cast(test, u1)
         if isinstance(test, place.Tensor):
             raise TaichiSyntaxError(
-                f"A condition must be a scalar, but this is {test._describe()}. Use `any`, `all` or `ti.select`."
+                f"A condition must be a scalar, but this is {test._describe()}. Use `any`, `all` "
+                "or `ti.select`."
             )
         return bool(test)
 

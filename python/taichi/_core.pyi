@@ -1,0 +1,140 @@
+"""The extension module: taichi/python, in C++."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+op_kinds: dict[str, int]
+scalar_names: list[str]
+
+class Refusal(Exception): ...  # noqa: N818
+class InternalError(Exception): ...
+class Function: ...
+
+_Size = tuple[int, int]  # A constant and -1, or 0 and a slot.
+
+class Builder:
+    """Values, buffers, types and kinds of op are integers."""
+
+    def __init__(self, fast_math: bool, /) -> None: ...
+    def depth(self) -> int: ...
+    def finish(self) -> Function: ...
+    def integer(self, dtype: int, value: int, /) -> int: ...
+    def real(self, dtype: int, value: float, /) -> int: ...
+    def constant_of(self, value: int, /) -> Any: ...
+    def emit(
+        self, kind: int, dtype: int, operands: Sequence[int], imm: int, site: int, /
+    ) -> int: ...
+    def unary(self, kind: int, dtype: int, x: int, /) -> int: ...
+    def binary(self, kind: int, dtype: int, x: int, y: int, /) -> int: ...
+    def declare(self, dtype: int, shape: Sequence[int], depth: int, /) -> int: ...
+    def add_buffer(
+        self,
+        is_array: bool,
+        dtype: int,
+        axes: Sequence[Sequence[tuple[_Size, _Size]]],
+        slot: int,
+        overlaps: int,
+        strided: bool,
+        /,
+    ) -> int: ...
+    def add_passed_words(self, count: int, /) -> int: ...
+    def access(
+        self,
+        buffer: int,
+        indices: Sequence[int],
+        values: Sequence[int],
+        combiner: int,
+        site: int,
+        /,
+    ) -> list[int]: ...
+    def call(self, routine: int, words: int, site: int, /) -> None: ...
+    def open(self, kind: int, operands: Sequence[int], imm: int, site: int, /) -> list[int]: ...
+    def open_else(self) -> None: ...
+    def close(self, yields: Sequence[int], /) -> None: ...
+
+class Allocation:
+    def __init__(self, size: int, /) -> None: ...
+    def retire(self) -> None: ...
+
+class Cells:
+    def __getitem__(self, key: Any, /) -> Any: ...
+    def __setitem__(self, key: Any, value: Any, /) -> None: ...
+    def _bind(
+        self,
+        allocation: Allocation,
+        byte_offset: int,
+        dtype: int,
+        axes: Sequence[Sequence[int]],
+        component_axes: int,
+        is_ndarray: bool,
+        /,
+    ) -> None: ...
+    def _unbind(self) -> None: ...
+
+class Options:
+    debug: bool
+    report_stray_reads: bool
+    report_stray_writes: bool
+    vectorize: bool
+    threads: int
+    random_seed: int
+    profile: bool
+    cache_folder: bytes
+    cache_bytes: int
+    build: str
+    verify_ir: bool
+    print_ir: bool
+    print_llvm_ir: bool
+    print_optimized_llvm_ir: bool
+    print_asm: bool
+    print_lanes: bool
+    def limit_simd(self, level: int, /) -> None: ...
+
+def available_threads() -> int: ...
+
+class Log:
+    def set_level(self, level: int, /) -> None: ...
+    def shows(self, level: int, /) -> bool: ...
+    def write(self, level: int, message: str, /) -> None: ...
+
+class CompiledKernel:
+    def tasks(self) -> list[tuple[bool, int, int]]:
+        """Whether each is parallel, its lanes, and its site."""
+
+class Program:
+    def __init__(self, options: Options, log: Log, /) -> None: ...
+    def compile(
+        self, functions: Sequence[Function], slots: int, /
+    ) -> tuple[CompiledKernel, str, list[str]]:
+        """Also gives the listings that the options ask for, and why each task is scalar."""
+    def register_bits(self) -> int: ...
+    def profile(self) -> list[tuple[str, int, float, float, float]]:
+        """The name and the count of each task, and its total, least and most seconds."""
+    def latest_events(self) -> list[tuple[str, float, float]]: ...
+    def clear_profile(self) -> None: ...
+    def lock(self) -> None: ...
+    def unlock(self) -> None: ...
+    def forget_threads(self) -> None: ...
+
+class Specialization:
+    def __init__(
+        self,
+        program: Program,
+        kernel: CompiledKernel,
+        task_names: Sequence[str],
+        parameter_slots: Sequence[int],
+        fields: Sequence[tuple[int, Allocation, int]],
+        results: Sequence[tuple[int, int]],
+        make_result: Callable[[list[Any]], Any] | None,
+        inspect: Callable[[], None] | None,
+        report: Callable[[list[tuple[int, int, bytes]]], Exception | None],
+        /,
+    ) -> None: ...
+
+class Launcher:
+    _table: dict[Any, Specialization]
+    _detour: Callable[..., Any] | None
+    def _set_parameters(
+        self, parameters: Sequence[tuple[int, int]], always_flatten: bool, /
+    ) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

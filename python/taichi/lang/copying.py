@@ -1,0 +1,44 @@
+"""Copies between NumPy arrays, on all of Taichi's threads."""
+
+import threading
+
+import numpy as np
+
+from taichi.lang.runtime import runtime
+
+_MIN_BYTES_PER_THREAD = 2 << 20
+_BYTES_AT_ONCE = 256 << 10  # So that a change of layout happens within the cache.
+
+
+def _copy_rows(target: np.ndarray, source: np.ndarray, begin: int, end: int) -> None:
+    is_plain = target.flags.c_contiguous and source.flags.c_contiguous
+    step = end - begin if is_plain else max(1, _BYTES_AT_ONCE * len(target) // target.nbytes)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for row in range(begin, end, step):
+            rows = slice(row, min(row + step, end))
+            target[rows] = source[rows]
+
+
+def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    """`target[...] = source`. Numbers that do not fit wrap around, as they do in a kernel."""
+    if target.nbytes < _BYTES_AT_ONCE or np.may_share_memory(target, source):
+        with np.errstate(invalid="ignore", over="ignore"):
+            target[...] = source
+        return
+    source = np.broadcast_to(source, target.shape)
+    count = max(
+        1,
+        min(
+            target.nbytes // _MIN_BYTES_PER_THREAD, runtime.config.cpu_max_num_threads, len(target)
+        ),
+    )
+    shares = [
+        (target, source, len(target) * k // count, len(target) * (k + 1) // count)
+        for k in range(count)
+    ]
+    helpers = [threading.Thread(target=_copy_rows, args=share) for share in shares[1:]]
+    for helper in helpers:
+        helper.start()
+    _copy_rows(*shares[0])
+    for helper in helpers:
+        helper.join()

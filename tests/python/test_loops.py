@@ -1,0 +1,240 @@
+import re
+
+import numpy as np
+import pytest
+
+import taichi as ti
+
+
+@pytest.fixture
+def widths(capsys):
+    """What `print_lanes` has said of each parallel loop since the last look."""
+    ti.init(print_lanes=True, simd="sse4")
+    return lambda: re.findall(r": (\d+ lane.*)", capsys.readouterr().out)
+
+
+def test_a_bounding_box_is_a_vectorised_reduction(widths):
+    @ti.dataclass
+    class Box:
+        lower: ti.math.vec3
+        upper: ti.math.vec3
+
+    points = ti.Vector.field(3, float, 100_003)
+    cloud = np.random.default_rng(0).standard_normal((100_003, 3), np.float32)
+    points.from_numpy(cloud)
+
+    @ti.kernel
+    def enclose() -> Box:
+        box = Box(points[0], points[0])
+        for i in points:
+            box.lower = ti.math.min(box.lower, points[i])
+            for k in ti.static(range(3)):
+                if points[i][k] > box.upper[k]:
+                    box.upper[k] = points[i][k]
+        return box
+
+    assert enclose().to_dict() == {"lower": cloud.min(0).tolist(), "upper": cloud.max(0).tolist()}
+    assert widths() == ["4 lanes"]
+
+
+def test_an_argmin_runs_in_order(widths):
+    @ti.kernel
+    def argmin(a: ti.types.ndarray()) -> int:
+        best, where = a[0], 0
+        for i in a:
+            if a[i] < best:
+                best, where = a[i], i
+        return where
+
+    values = np.random.default_rng(0).integers(0, 1000, 200_000, np.int32)
+    assert argmin(values) == values.argmin()
+    assert widths() == []
+
+
+def test_a_short_loop_may_depend_on_its_neighbours(widths):
+    x = ti.field(int, 512)
+
+    @ti.kernel
+    def count():
+        for i in range(1, 512):
+            for _ in range(200):
+                x[i] = x[i - 1] + 1
+
+    count()
+    assert x.to_numpy().tolist() == list(range(512))
+    assert widths() == ["1 lane, because an iteration may touch an element that a neighbour writes"]
+
+
+def test_overlapping_stamps_are_painted_in_order():
+    image, centres = ti.field(int, 40), np.random.default_rng(0).integers(1, 39, 100, np.int32)
+
+    @ti.kernel
+    def paint(at: ti.types.ndarray()):
+        for k in at:
+            for offset in ti.static(range(-1, 2)):
+                image[at[k] + offset] = k * k * k // 7
+
+    paint(centres)
+    expected = np.zeros(40)
+    for k, centre in enumerate(centres):
+        expected[centre - 1 : centre + 2] = k**3 // 7
+    np.testing.assert_array_equal(image.to_numpy(), expected)
+
+
+def test_a_sum_is_accurate_and_the_same_on_any_number_of_threads():
+    values = np.random.default_rng(0).random(1 << 22, np.float32)
+
+    @ti.kernel
+    def total(a: ti.types.ndarray()) -> float:
+        s = 0.0
+        for i in a:
+            s += a[i]
+        return s
+
+    sums = set()
+    for threads in (1, 2, 5):
+        ti.init(cpu_max_num_threads=threads)
+        sums |= {total(values), total(values)}
+    assert list(sums) == [pytest.approx(values.sum(dtype=np.float64), rel=2e-7)]
+
+
+@pytest.mark.parametrize("storage", ["field", "interleaved", "array", "strided"])
+def test_scatters_lose_no_update_between_threads(storage):
+    ti.init(cpu_max_num_threads=4)
+    keys = np.random.default_rng(0).integers(0, 50, 1_000_000, np.int32)
+    counts, peaks = ti.field(float), ti.field(int)
+    grid = ti.root.dense(ti.i, 50).place(peaks)
+    (grid if storage == "interleaved" else ti.root.dense(ti.i, 50)).place(counts)
+    is_array = storage in ("array", "strided")
+    target = np.zeros(100, np.float32)[:: 1 + (storage == "strided")][:50] if is_array else counts
+
+    @ti.kernel
+    def tally(k: ti.types.ndarray(), out: ti.types.ndarray() if is_array else ti.template()):
+        for i in k:
+            out[k[i]] += 1
+            ti.atomic_max(peaks[k[i]], i)
+
+    for _ in range(3):
+        tally(keys, target)
+    np.testing.assert_array_equal(target if is_array else counts.to_numpy(), 3 * np.bincount(keys))
+    assert peaks.to_numpy().tolist() == [np.flatnonzero(keys == k)[-1] for k in range(50)]
+
+
+def test_a_kernel_variable_hands_out_each_number_once():
+    ti.init(cpu_max_num_threads=4)
+
+    @ti.kernel
+    def number(a: ti.types.ndarray()) -> int:
+        count = 0
+        for i in a:
+            a[i] = ti.atomic_add(count, 1)
+        return count
+
+    numbers = np.zeros(300_000, np.int32)
+    assert number(numbers) == len(numbers)
+    np.testing.assert_array_equal(np.sort(numbers), np.arange(len(numbers)))
+
+
+def test_a_loop_after_a_return_is_skipped_and_still_parallel(widths):
+    x = ti.field(int, 100)
+
+    @ti.func
+    def add_to_all(amount):
+        for i in x:
+            x[i] += amount
+        return amount
+
+    @ti.kernel
+    def add(amount: int) -> int:
+        if amount < 0:
+            return -1
+        return x[0] + add_to_all(amount)
+
+    assert [add(-5), add(2), add(3)] == [-1, 2, 5]
+    assert (x.to_numpy() == 5).all()
+    assert widths() == ["4 lanes"]
+
+
+def test_early_exits_mean_what_they_mean_in_python():
+    def search(n):
+        found = 0
+        for a in ti.static(range(4)):
+            if a == n:
+                continue
+            if a + n == 9:
+                break
+            k = 0
+            while True:
+                k += 1
+                if k * a > n:
+                    return found * 10 + k
+                if k > 2:
+                    break
+                found += 1
+        return -found
+
+    inlined, out = ti.func(search), ti.field(int, 30)
+
+    @ti.kernel
+    def run():
+        for n in out:
+            out[n] = inlined(n)
+
+    run()
+    assert out.to_numpy().tolist() == [search(n) for n in range(30)]
+
+
+def test_a_return_in_an_outermost_loop_finds_the_first():
+    @ti.kernel
+    def first_zero(a: ti.types.ndarray()) -> int:
+        for i in a:
+            if a[i] == 0:
+                return i
+        return -1
+
+    assert [first_zero(np.arange(n, 50_000, dtype=np.int32) % 7000) for n in (1, 49_001)] == [
+        6999,
+        -1,
+    ]
+
+
+@pytest.mark.parametrize(
+    "span", [(0, 10, 3), (10, -5, -4), (3, 3, 1), (5, 0, 2), (-(2**31), 2**31 - 1, 2**30)]
+)
+def test_range_with_a_step(span):
+    @ti.kernel
+    def summary(begin: int, end: int, step: int) -> tuple[int, ti.i64]:
+        count, total = 0, ti.i64(0)
+        for i in range(begin, end, step):
+            count += 1
+            total += i
+        return count, total
+
+    assert summary(*span) == (len(range(*span)), sum(range(*span)))
+
+
+def test_more_than_2_to_the_31_iterations():
+    @ti.kernel
+    def count(n: ti.i64) -> ti.i64:
+        total = ti.i64(0)
+        for i in range(n):
+            total += i & 1
+        return total
+
+    assert count(2**31 + 11) == 2**30 + 5
+
+
+def test_streaming_code_has_no_gathers_or_locks(capsys):
+    ti.init(print_kernel_asm=True, simd="avx2")
+    v, total = ti.Vector.field(3, float, (64, 64)), ti.field(float, ())
+
+    @ti.kernel
+    def step():
+        for i, j in v:
+            v[i, j] += ti.exp(v[i, j])
+            total[None] += v[i, j].x
+
+    step()
+    assembly = capsys.readouterr().out
+    assert re.search(r"\bv?mulps|vfmadd\w+ps", assembly)
+    assert not re.search(r"gather|lock|call", assembly)
