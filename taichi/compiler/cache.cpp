@@ -62,7 +62,8 @@ struct Archive {
 }  // namespace
 
 std::string digest(std::string_view text) {
-  return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(text)), true);
+  return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(text)),
+                     true);
 }
 
 std::optional<CacheEntry> Cache::find(const std::string& key) const {
@@ -103,14 +104,17 @@ void Cache::store(const std::string& key, CacheEntry entry) {
   trim();
 }
 
-// Removes the entries that were used longest ago. The folder may hold other files, which are not ours.
+// Removes the entries that were used longest ago. The folder may hold other files, which are not
+// ours.
 void Cache::trim() const {
   std::vector<std::tuple<fs::file_time_type, uint64_t, fs::path>> entries;
   uint64_t total = 0;
   std::error_code error;
-  for (fs::directory_iterator file(folder_, error); !error && file != end(file); file.increment(error)) {
+  for (fs::directory_iterator file(folder_, error); !error && file != end(file);
+       file.increment(error)) {
     const std::string name = file->path().filename();
-    if (name.find_first_not_of("0123456789abcdef") != kDigestLength || !name.ends_with(kSuffix)) continue;
+    if (name.find_first_not_of("0123456789abcdef") != kDigestLength || !name.ends_with(kSuffix))
+      continue;
     std::error_code gone;
     const uint64_t size = file->file_size(gone);
     if (gone) continue;

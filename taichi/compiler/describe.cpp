@@ -46,7 +46,8 @@ void describe(const passes::Task& task, runtime::Kernel& kernel) {
                            .site = task.site,
                            .cycles = 1 + passes::estimate_cost(unit)}};
   for (const passes::Reduction& reduction : task.reductions) {
-    described.reductions.push_back({combiner_of(reduction.combiner), element_of(reduction.type), reduction.slot});
+    described.reductions.push_back(
+        {combiner_of(reduction.combiner), element_of(reduction.type), reduction.slot});
   }
   for (const ir::Buffer& buffer : task.scatters) described.scatters.push_back(region_of(buffer));
   kernel.tasks.push_back(std::move(described));

@@ -14,7 +14,8 @@ spdlog::level::level_enum translate(LogLevel level) {
 }  // namespace
 
 Log::Log()
-    : logger_(std::make_shared<spdlog::logger>("taichi", std::make_shared<spdlog::sinks::stderr_color_sink_mt>())) {
+    : logger_(std::make_shared<spdlog::logger>(
+          "taichi", std::make_shared<spdlog::sinks::stderr_color_sink_mt>())) {
   logger_->set_pattern("[%n] %^%l%$: %v");
 }
 
@@ -22,6 +23,8 @@ void Log::set_level(LogLevel level) { logger_->set_level(translate(level)); }
 
 bool Log::shows(LogLevel level) const { return logger_->should_log(translate(level)); }
 
-void Log::write(LogLevel level, std::string_view message) const { logger_->log(translate(level), message); }
+void Log::write(LogLevel level, std::string_view message) const {
+  logger_->log(translate(level), message);
+}
 
 }  // namespace taichi::compiler

@@ -26,20 +26,24 @@ using namespace passes;
 class Pipeline {
  public:
   Pipeline(const Options& options, int register_bits, const Observer& observe)
-      : options_(options), register_bits_(options.vectorize ? register_bits : 0), observe_(observe) {}
+      : options_(options),
+        register_bits_(options.vectorize ? register_bits : 0),
+        observe_(observe) {}
 
   Lowered lower(const Traced& traced) const {
     Lowered lowered{.tasks = split_tasks(optimize(traced.kernel), traced.slots)};
     for (Task& task : lowered.tasks.list) lower_task(task, lowered.kernel);
     describe_frame(lowered.tasks, lowered.kernel);
     // Many threads may be in a routine at once, so its atomics stay as they are.
-    for (const ir::Function& routine : traced.routines) expand(lowered.routines.emplace_back(optimize(routine)));
+    for (const ir::Function& routine : traced.routines)
+      expand(lowered.routines.emplace_back(optimize(routine)));
     return lowered;
   }
 
  private:
   template <class Pass, class... Settings>
-  void run(std::string_view name, const Pass& pass, ir::Function& function, Settings... settings) const {
+  void run(std::string_view name, const Pass& pass, ir::Function& function,
+           Settings... settings) const {
     function = pass(function, settings...);
     observe_(name, function);
   }
@@ -51,7 +55,8 @@ class Pipeline {
 
   ir::Function optimize(const ir::Function& traced) const {
     observe_("tracing", traced);
-    ir::Function kernel = check_bounds(traced, {options_.report_stray_reads, options_.report_stray_writes});
+    ir::Function kernel =
+        check_bounds(traced, {options_.report_stray_reads, options_.report_stray_writes});
     observe_("check_bounds", kernel);
     run("lift_parallel_loops", lift_parallel_loops, kernel);
     run("expand_random", expand_random, kernel, runtime::kRandomKeySlot);
@@ -88,7 +93,8 @@ class Pipeline {
 
 }  // namespace
 
-Lowered lower(const Traced& traced, const Options& options, int register_bits, const Observer& observe) {
+Lowered lower(const Traced& traced, const Options& options, int register_bits,
+              const Observer& observe) {
   return Pipeline(options, register_bits, observe).lower(traced);
 }
 

@@ -18,7 +18,9 @@ class Stopwatch {
  public:
   std::string lap() {
     const auto last = std::exchange(start_, std::chrono::steady_clock::now());
-    return std::to_string(std::chrono::duration_cast<std::chrono::microseconds>(start_ - last).count()) + " us";
+    return std::to_string(
+               std::chrono::duration_cast<std::chrono::microseconds>(start_ - last).count()) +
+           " us";
   }
 
  private:
@@ -40,7 +42,8 @@ std::string Program::key_of(const Traced& traced) const {
   std::ostringstream text;
   text << options_.build << '\n'
        << target_.cpu << ' ' << target_.features << '\n'
-       << options_.report_stray_reads << options_.report_stray_writes << options_.vectorize << ' ' << traced.slots << '\n'
+       << options_.report_stray_reads << options_.report_stray_writes << options_.vectorize << ' '
+       << traced.slots << '\n'
        << ir::to_text(traced.kernel);
   for (const ir::Function& routine : traced.routines) text << "routine\n" << ir::to_text(routine);
   return digest(text.view());
@@ -56,7 +59,8 @@ CacheEntry Program::build(const Traced& traced, Listings& listings) const {
   Stopwatch stopwatch;
   std::string previous;
   const auto observe = [&](std::string_view pass, const ir::Function& function) {
-    if (log_.shows(LogLevel::trace)) log_.write(LogLevel::trace, std::string(pass) + ": " + stopwatch.lap());
+    if (log_.shows(LogLevel::trace))
+      log_.write(LogLevel::trace, std::string(pass) + ": " + stopwatch.lap());
     if (options_.verify_ir) ir::verify(function);
     if (!options_.print_ir) return;
     const std::string text = ir::to_text(function);

@@ -33,9 +33,11 @@ enum class Storage : uint8_t {
   shared,  // A kernel's variable that several tasks, or all iterations of a loop, see.
   field,   // Ours, with padding at both ends that vector loads may run into.
   array,   // An argument. It may be somebody else's memory, and may overlap other arrays.
-  passed,  // The words that a `call` hands to a routine. The first is the key of its random numbers.
+  passed,  // The words that a `call` hands to a routine. The first is the key of its random
+           // numbers.
 };
-inline constexpr std::array<std::string_view, 5> kStorageNames = {"local", "shared", "field", "array", "passed"};
+inline constexpr std::array<std::string_view, 5> kStorageNames = {"local", "shared", "field",
+                                                                  "array", "passed"};
 
 // An array's slots start with its address and its number of elements.
 inline constexpr int kArrayCountSlot = 1;
@@ -47,8 +49,8 @@ struct Buffer {
   int slot = -1;           // Where the frame holds the address. Locals have none.
   int overlaps = -1;       // Arrays that share a number here may share memory.
   bool strided = false;    // An array whose offsets may be negative or huge.
-  int cell = 1;            // Components that lie side by side, and may be read together. See lower_access.
-  int id = -1;             // Its position in the function.
+  int cell = 1;  // Components that lie side by side, and may be read together. See lower_access.
+  int id = -1;   // Its position in the function.
 
   static Buffer local(Scalar type, const std::vector<int64_t>& shape = {});
 

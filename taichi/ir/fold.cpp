@@ -105,7 +105,8 @@ std::optional<int64_t> fold_bit_cast(const Op& from, Type to) {
     return std::bit_cast<int64_t>(double{real});
   };
   switch (to.scalar) {
-    case Scalar::f16: return exactly(static_cast<float>(std::bit_cast<_Float16>(static_cast<int16_t>(bits))));
+    case Scalar::f16:
+      return exactly(static_cast<float>(std::bit_cast<_Float16>(static_cast<int16_t>(bits))));
     case Scalar::f32: return exactly(std::bit_cast<float>(static_cast<int32_t>(bits)));
     case Scalar::f64: return exactly(std::bit_cast<double>(bits));
     default: return encode_integer(to, bits);
@@ -127,7 +128,8 @@ int64_t encode_real(Type type, double value) {
   if (type.is_integer()) return encode_integer(type, std::abs(value) < 0x1p64 ? Wide(value) : 0);
   if (type.scalar == Scalar::f64) return std::bit_cast<int64_t>(flushed(value));
   const float single = flushed(static_cast<float>(value));
-  return std::bit_cast<int64_t>(type.scalar == Scalar::f16 ? double{static_cast<_Float16>(single)} : single);
+  return std::bit_cast<int64_t>(type.scalar == Scalar::f16 ? double{static_cast<_Float16>(single)}
+                                                           : single);
 }
 
 std::optional<int64_t> fold(const Op& op) {

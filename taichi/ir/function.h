@@ -8,8 +8,8 @@
 //   while     initial              carried           go on?, carried   the last carried values
 //   parallel  begin, end per axis  index per axis    terms             each term, combined over all
 //
-// A `while` runs its block at least once. The last axis of a `parallel` is the one that becomes SIMD
-// lanes, and its `imm`, unless zero, caps the number of threads.
+// A `while` runs its block at least once. The last axis of a `parallel` is the one that becomes
+// SIMD lanes, and its `imm`, unless zero, caps the number of threads.
 #pragma once
 
 #include <bit>
@@ -64,7 +64,9 @@ struct Op : Attributes {
   bool is_constant() const { return kind == OpKind::constant; }
   Wide integer() const { return type.scalar == Scalar::u64 ? Wide{uint64_t(imm)} : Wide{imm}; }
   double real() const { return std::bit_cast<double>(imm); }
-  bool is_integer(int64_t value) const { return is_constant() && type.is_integer() && imm == value; }
+  bool is_integer(int64_t value) const {
+    return is_constant() && type.is_integer() && imm == value;
+  }
   bool is_true() const { return is_integer(1); }
   bool is_false() const { return is_integer(0); }
 

@@ -17,11 +17,12 @@ enum class Effect : uint8_t {
   region,  // Owns blocks, and has the effects of their ops.
 };
 
-// Columns: name, text, operands (-1: any number), typing, effect, commutative, rough cost in cycles.
+// Columns: name, text, operands (-1: any number), typing, effect, commutative, rough cost in
+// cycles.
 //
 // Integers wrap around. A shift by the width or more moves every bit out. Integer division by zero
-// gives zero. `min` and `max` ignore a NaN. A float outside the range of the integer type that it is
-// cast to gives an unspecified value.
+// gives zero. `min` and `max` ignore a NaN. A float outside the range of the integer type that it
+// is cast to gives an unspecified value.
 // clang-format off
 #define TAICHI_OPS(X)                                                                              \
   X(constant,     "constant",     0, special, pure,   false,  0) /* `imm`, in every lane */         \
@@ -136,6 +137,13 @@ inline constexpr int64_t kUnfilled = 1;
 inline constexpr int64_t kBounded = 1;
 
 // The `imm` of a `check`. Its first operand says that the fault happened; the rest describe it.
-enum class Fault : uint8_t { assertion = 1, stray_read, stray_write, division, negative_power, recursion };
+enum class Fault : uint8_t {
+  assertion = 1,
+  stray_read,
+  stray_write,
+  division,
+  negative_power,
+  recursion
+};
 
 }  // namespace taichi::ir

@@ -31,7 +31,8 @@ class Parser {
   std::string_view peek() {
     at_ = std::min(text_.find_first_not_of(" \t\r", at_), text_.size());
     const auto in_word = [](unsigned char c) {
-      return std::isalnum(c) != 0 || std::string_view("_.+-").find(char(c)) != std::string_view::npos;
+      return std::isalnum(c) != 0 ||
+             std::string_view("_.+-").find(char(c)) != std::string_view::npos;
     };
     const std::string_view rest = text_.substr(at_);
     const size_t length = std::ranges::find_if_not(rest, in_word) - rest.begin();

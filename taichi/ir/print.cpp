@@ -1,6 +1,6 @@
 #include <charconv>
-#include <utility>
 #include <sstream>
+#include <utility>
 
 #include "taichi/ir/text.h"
 

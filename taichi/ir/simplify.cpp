@@ -12,7 +12,8 @@ bool is_real(const Op* op, double value) {
 }
 
 bool is_all_ones(const Op* op) {
-  return op->is_constant() && op->integer() == (op->type.is_signed() ? -1 : Range::of(op->type).high);
+  return op->is_constant() &&
+         op->integer() == (op->type.is_signed() ? -1 : Range::of(op->type).high);
 }
 
 bool is_negation(const Op* a, const Op* b) {
@@ -72,7 +73,8 @@ Op* simplify_division(Builder& b, OpKind kind, Op* x, Op* y) {
   if (y->is_integer(1)) return quotient ? x : b.zero(x->type);
   if (natural && x->range.high < y->range.low) return quotient ? b.zero(x->type) : x;
   const bool floors = kind == floor_div || kind == mod;
-  if ((natural || floors) && y->is_constant() && y->imm > 0 && std::has_single_bit<uint64_t>(y->imm)) {
+  if ((natural || floors) && y->is_constant() && y->imm > 0 &&
+      std::has_single_bit<uint64_t>(y->imm)) {
     return quotient ? b.apply_constant(shr, x, std::countr_zero<uint64_t>(y->imm))
                     : b.apply_constant(bit_and, x, y->imm - 1);
   }
@@ -126,9 +128,9 @@ Op* simplify_reals(Builder& b, OpKind kind, Op* x, Op* y) {
     case mul: return is_real(y, 1.0) ? x : nullptr;
     case div: {
       int exponent = 0;
-      const bool exact_inverse =
-          y->is_constant() && std::abs(std::frexp(y->real(), &exponent)) == 0.5 &&
-          std::abs(exponent) < (x->type.scalar == Scalar::f16 ? 14 : 126);
+      const bool exact_inverse = y->is_constant() &&
+                                 std::abs(std::frexp(y->real(), &exponent)) == 0.5 &&
+                                 std::abs(exponent) < (x->type.scalar == Scalar::f16 ? 14 : 126);
       return exact_inverse ? b.apply(mul, x, b.real(x->type, 1 / y->real())) : nullptr;
     }
     default: return nullptr;
@@ -178,7 +180,8 @@ Op* simplify(Builder& builder, const Op& op) {
     case select: return simplify_select(builder, x, op.operands[1], y);
     case cast: return simplify_cast(builder, op, x);
     case bit_cast: return x->type == op.type ? x : nullptr;
-    case reduce: return x->is_constant() && x->type.is_bool() ? builder.boolean(x->is_true()) : nullptr;
+    case reduce:
+      return x->is_constant() && x->type.is_bool() ? builder.boolean(x->is_true()) : nullptr;
     case concat: return op.operands.size() == 1 ? x : nullptr;
     case interleave:
     case deinterleave: {

@@ -30,7 +30,8 @@ bool are_bounds(Span bounds) {
 const char* require(bool holds, const char* rule) { return holds ? nullptr : rule; }
 
 const char* broken_access_rule(const Op& op) {
-  if (op.buffer == nullptr || op.operands.size() != op.buffer->axes.size() + (op.is_write() ? 2 : 1)) {
+  if (op.buffer == nullptr ||
+      op.operands.size() != op.buffer->axes.size() + (op.is_write() ? 2 : 1)) {
     return "an access has an index for each axis of its buffer";
   }
   const Type type = op.is_write() ? op.value()->type : op.type;
@@ -41,7 +42,8 @@ const char* broken_access_rule(const Op& op) {
   if (op.guard()->type != type.with_scalar(Scalar::u1)) return "a guard is a u1 for each lane";
   if (op.kind >= atomic && !is_combiner(op.combiner)) return "an update has a combiner";
   const auto fits = [&](const Op* index) {
-    return index->type.is_integer() && (!index->type.is_vector() || index->type.lanes == type.lanes);
+    return index->type.is_integer() &&
+           (!index->type.is_vector() || index->type.lanes == type.lanes);
   };
   return require(std::ranges::all_of(op.indices(), fits), "indices are integers");
 }
@@ -54,8 +56,9 @@ const char* broken_special_rule(const Op& op) {
     case chunk: return require(op.type == Scalar::i64, "a chunk's bound is an i64");
     case random: return require(op.type == Scalar::u32, "random bits are a u32");
     case select:
-      return require(first == op.type.with_scalar(Scalar::u1) && all_have(operands.last(2), op.type),
-                     "a select has a u1 test and two values of its own type");
+      return require(
+          first == op.type.with_scalar(Scalar::u1) && all_have(operands.last(2), op.type),
+          "a select has a u1 test and two values of its own type");
     case cast: return require(!op.type.is_none() && first.lanes == op.type.lanes, "lanes agree");
     case bit_cast:
       return require(first.bits() == op.type.bits() && first.lanes == op.type.lanes, "sizes agree");
@@ -65,7 +68,8 @@ const char* broken_special_rule(const Op& op) {
     case print: return nullptr;
     case check: return require(first.is_bool(), "a check has a u1 condition");
     case if_: return require(first == Scalar::u1, "an if has a scalar u1 test");
-    case for_: return require(operands.size() >= 2 && are_bounds(operands.first(2)), "bounds agree");
+    case for_:
+      return require(operands.size() >= 2 && are_bounds(operands.first(2)), "bounds agree");
     case while_: return nullptr;
     case parallel: return require(are_bounds(operands), "bounds agree");
     case splat: return require(op.type.is_vector() && first == op.type.scalar, "a splat widens");
@@ -73,9 +77,12 @@ const char* broken_special_rule(const Op& op) {
     case reduce:
       return require(first.is_vector() && op.type == first.scalar && is_combiner(op.combiner),
                      "a reduce combines a vector to a scalar");
-    case lane: return require(op.type == first.scalar && op.imm >= 0 && op.imm < first.lanes, "the lane exists");
+    case lane:
+      return require(op.type == first.scalar && op.imm >= 0 && op.imm < first.lanes,
+                     "the lane exists");
     case concat:
-      return require(first.is_vector() && all_have(operands, first) && op.type == first.with_lanes(first.lanes * int(operands.size())),
+      return require(first.is_vector() && all_have(operands, first) &&
+                         op.type == first.with_lanes(first.lanes * int(operands.size())),
                      "the parts of a concat add up");
     case lane_bits:
       return require(first.is_bool() && first.is_vector() && op.type == Scalar::u32,

@@ -4,8 +4,8 @@
 //                                  check (not %ok), %i
 //                                  store @0[%i], %v when %ok
 //
-// Runs first, so that later passes need not think about faults. Most guards are true, and the builder
-// proves that from ranges as soon as promote_locals has exposed the indices.
+// Runs first, so that later passes need not think about faults. Most guards are true, and the
+// builder proves that from ranges as soon as promote_locals has exposed the indices.
 #include "taichi/passes/check_bounds.h"
 
 #include "taichi/passes/rewriter.h"
@@ -28,7 +28,8 @@ class BoundsChecker : public Rewriter {
     for (size_t k = 0; k < indices.size(); ++k) {
       const ir::Axis& axis = op.buffer->axes[k];
       const std::optional<int64_t> known = ir::constant_extent(axis);
-      Op* const extent = b_.size(known ? ir::Size{*known} : axis[0].extent, indices[k]->type.scalar);
+      Op* const extent =
+          b_.size(known ? ir::Size{*known} : axis[0].extent, indices[k]->type.scalar);
       inside = b_.both(inside, b_.apply(OpKind::in_range, indices[k], extent));
     }
 
@@ -40,7 +41,8 @@ class BoundsChecker : public Rewriter {
       b_.emit(OpKind::check, {}, report, {.imm = static_cast<int>(fault), .site = op.site});
     }
     operands[0] = b_.both(operands[0], inside);
-    set(&op, b_.emit(op.kind, op.type, operands, {.buffer = get(op.buffer), .combiner = op.combiner}));
+    set(&op,
+        b_.emit(op.kind, op.type, operands, {.buffer = get(op.buffer), .combiner = op.combiner}));
   }
 
   BoundsPolicy policy_;

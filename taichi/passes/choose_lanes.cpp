@@ -25,10 +25,12 @@ double vector_price(const Op& op, const LaneShapes& shapes, int lanes) {
   } else if (op.is_access() && shapes.reach(op) == Reach::cells) {
     price = lanes * kCellCost / op.buffer->cell;
   } else if (!shapes.is_uniform(&op) && op.type.bits() == 64) {
-    const bool one_by_one = op.type.is_integer() && (op.kind == OpKind::div || op.kind == OpKind::rem);
+    const bool one_by_one =
+        op.type.is_integer() && (op.kind == OpKind::div || op.kind == OpKind::rem);
     price *= one_by_one ? lanes : 2;
   }
-  for (const Op* outer = op.block->owner; outer->kind != OpKind::parallel; outer = outer->block->owner) {
+  for (const Op* outer = op.block->owner; outer->kind != OpKind::parallel;
+       outer = outer->block->owner) {
     if (outer->is_loop() && shapes.diverges(*outer)) return price / kDivergentOccupancy;
   }
   return price;

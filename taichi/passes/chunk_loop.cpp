@@ -6,7 +6,8 @@
 //                                       }
 //
 // The task then yields the numbers of vectors and of iterations in the whole loop, followed by the
-// chunk's share of each reduction. So the runtime learns the size of the loop by running an empty chunk.
+// chunk's share of each reduction. So the runtime learns the size of the loop by running an empty
+// chunk.
 #include "taichi/passes/chunk_loop.h"
 
 #include "taichi/passes/rewriter.h"
@@ -38,9 +39,13 @@ class Chunker : public Rewriter {
 
   Op* at_least_zero(Op* x) { return b_.apply_constant(max, x, 0); }
 
-  Op* divide_up(Op* x, Op* y) { return b_.apply(div, b_.apply_constant(add, b_.apply(add, x, y), -1), y); }
+  Op* divide_up(Op* x, Op* y) {
+    return b_.apply(div, b_.apply_constant(add, b_.apply(add, x, y), -1), y);
+  }
 
-  Op* advance(Op* begin, Op* steps) { return b_.apply(add, begin, b_.cast(steps, begin->type.scalar)); }
+  Op* advance(Op* begin, Op* steps) {
+    return b_.apply(add, begin, b_.cast(steps, begin->type.scalar));
+  }
 
   void chunk_rows(const Op& loop) {
     const Values bounds = get(loop.operands);
@@ -62,11 +67,13 @@ class Chunker : public Rewriter {
     }
 
     Values operands{b_.apply(div, begin, per_row), divide_up(end, per_row)};
-    for (const Op* result : loop.results) operands.push_back(identity(b_, result->combiner, result->type));
+    for (const Op* result : loop.results)
+      operands.push_back(identity(b_, result->combiner, result->type));
     const Values params = b_.open(for_, operands);
     Op* rest = params[0];
     for (size_t k = lengths.size() - 1; k-- > 0;) {
-      set(loop.body().params[k], advance(bounds[2 * k], k == 0 ? rest : b_.apply(rem, rest, lengths[k])));
+      set(loop.body().params[k],
+          advance(bounds[2 * k], k == 0 ? rest : b_.apply(rem, rest, lengths[k])));
       rest = b_.apply(div, rest, lengths[k]);
     }
     Op* const start = b_.apply(mul, params[0], per_row);

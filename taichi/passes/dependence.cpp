@@ -97,7 +97,8 @@ void Dependence::mark_separated_axes(const Accesses& accesses, size_t axis,
 
 bool Dependence::is_private(const Accesses& accesses) {
   const Buffer* const buffer = accesses[0]->buffer;
-  if (std::ranges::any_of(accesses, [&](const Op* op) { return op->buffer != buffer; })) return false;
+  if (std::ranges::any_of(accesses, [&](const Op* op) { return op->buffer != buffer; }))
+    return false;
   std::vector<bool> separated;
   for (const Op* index : body_.params) separated.push_back(index->range.low == index->range.high);
   for (size_t axis = 0; axis < buffer->axes.size(); ++axis) {

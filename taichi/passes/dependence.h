@@ -1,7 +1,7 @@
 // Tells when different iterations of a parallel loop cannot reach the same element.
 //
-// Each index is taken apart as a sum of multiples of values plus a constant. Terms that two iterations
-// share cancel, and the ranges of the others bound the difference.
+// Each index is taken apart as a sum of multiples of values plus a constant. Terms that two
+// iterations share cancel, and the ranges of the others bound the difference.
 #pragma once
 
 #include <map>

@@ -1,5 +1,5 @@
-// Runs late: until now the ranges of `floor_div` and `mod` have helped to prove bounds, and the builder
-// has turned those of natural numbers into plain `div` and `rem`.
+// Runs late: until now the ranges of `floor_div` and `mod` have helped to prove bounds, and the
+// builder has turned those of natural numbers into plain `div` and `rem`.
 #include "taichi/passes/expand_integer_ops.h"
 
 #include "taichi/passes/rewriter.h"
@@ -35,16 +35,18 @@ class IntegerExpander : public Rewriter {
     return b_.apply(sub, b_.apply(div, x, y), b_.cast(rounded_up, x->type.scalar));
   }
 
-  // By squaring. A negative power is a fraction, which truncates to zero unless the base is 1 or -1.
+  // By squaring. A negative power is a fraction, which truncates to zero unless the base is 1 or
+  // -1.
   Op* power(Op* base, Op* exponent) {
     Op* const negative = is_negative(exponent);
     Op* const bits = b_.select(negative, b_.apply_constant(bit_and, exponent, 1), exponent);
-    const Values state = b_.open(while_, {b_.integer(base->type, 1), base, bits}, {.imm = ir::kBounded});
+    const Values state =
+        b_.open(while_, {b_.integer(base->type, 1), base, bits}, {.imm = ir::kBounded});
     Op* const odd = b_.cast(b_.apply_constant(bit_and, state[2], 1), Scalar::u1);
     Op* const rest = b_.apply_constant(shr, state[2], 1);
-    Op* const product =
-        b_.close({b_.cast(rest, Scalar::u1), b_.select(odd, b_.apply(mul, state[0], state[1]), state[0]),
-                  b_.apply(mul, state[1], state[1]), rest})[0];
+    Op* const product = b_.close({b_.cast(rest, Scalar::u1),
+                                  b_.select(odd, b_.apply(mul, state[0], state[1]), state[0]),
+                                  b_.apply(mul, state[1], state[1]), rest})[0];
     Op* const vanishes = b_.both(negative, b_.apply_constant(ne, b_.apply(abs, base), 1));
     return b_.select(vanishes, b_.zero(base->type), product);
   }

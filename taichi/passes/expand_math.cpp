@@ -1,6 +1,7 @@
 // Each function reduces its argument to a short interval, evaluates a polynomial there, and selects
-// among special cases without branching. All stay within a few units in the last place, with or without
-// fused multiply-add. Two are left to the C library: f64 `pow`, and the sine of a huge argument.
+// among special cases without branching. All stay within a few units in the last place, with or
+// without fused multiply-add. Two are left to the C library: f64 `pow`, and the sine of a huge
+// argument.
 #include "taichi/passes/expand_math.h"
 
 #include <limits>
@@ -42,7 +43,7 @@ class Term {
   Term choose(Term yes, Term no) const { return {*b_, b_->select(op_, yes.op_, no.op_)}; }
   Term operator-() const { return apply(OpKind::neg); }
 
-#define TAICHI_OPERATOR(symbol, kind)                                        \
+#define TAICHI_OPERATOR(symbol, kind)                                           \
   Term operator symbol(Term other) const { return apply(OpKind::kind, other); } \
   Term operator symbol(double other) const { return apply(OpKind::kind, like(other)); }
   TAICHI_OPERATOR(+, add)
@@ -79,7 +80,9 @@ Term odd_series(const Polynomial& polynomial, Term x, Term square) {
 Term magnitude(Term x) { return x.apply(OpKind::abs); }
 Term has_sign_bit(Term x) { return x.bits() < 0; }
 Term with_sign_of(Term x, Term value) { return has_sign_bit(x).choose(-value, value); }
-Term nearest_whole(Term x, double factor) { return x.fma(x.like(factor), x.like(0.5)).apply(OpKind::floor); }
+Term nearest_whole(Term x, double factor) {
+  return x.fma(x.like(factor), x.like(0.5)).apply(OpKind::floor);
+}
 
 // exp(x) = 2^n exp(r)
 Term exp(Term x) {
@@ -168,7 +171,8 @@ class MathExpander : public Rewriter {
  private:
   void visit(const Op& op) override {
     const bool transcendental = op.kind >= OpKind::exp && op.kind <= OpKind::pow;
-    if (!transcendental || !op.type.is_float() || (op.kind == OpKind::pow && op.type.bits() == 64)) {
+    if (!transcendental || !op.type.is_float() ||
+        (op.kind == OpKind::pow && op.type.bits() == 64)) {
       copy(op);
       return;
     }
@@ -190,9 +194,9 @@ class MathExpander : public Rewriter {
       default: break;
     }
     Op* const usual = trigonometric(kind, x).op();
-    const Values chosen = b_.branch((magnitude(x) > kMaxReducedAngle).op(),
-                                    [&] { return Values{x.apply(kind).op()}; },
-                                    [&] { return Values{usual}; });
+    const Values chosen =
+        b_.branch((magnitude(x) > kMaxReducedAngle).op(),
+                  [&] { return Values{x.apply(kind).op()}; }, [&] { return Values{usual}; });
     return {b_, chosen[0]};
   }
 };

@@ -2,8 +2,8 @@
 // threads or lanes.
 //
 // A stream is two words, hashed from the launch's key, the loop's number and its indices. One is a
-// counter that each draw advances, and the other sets apart streams whose counters meet. Everything is
-// 32 bits wide, as SIMD units multiply those quickly.
+// counter that each draw advances, and the other sets apart streams whose counters meet. Everything
+// is 32 bits wide, as SIMD units multiply those quickly.
 //
 // Runs before promote_locals, which takes the counter through branches and loops.
 #include "taichi/passes/expand_random.h"
@@ -34,7 +34,9 @@ class RandomExpander : public Rewriter {
 
   // A bijection in which every bit affects every other: "lowbias32" of Wellons' hash prospector.
   Op* mix(Op* x) {
-    const auto fold_down = [&](int bits) { x = b_.apply(bit_xor, x, b_.apply_constant(shr, x, bits)); };
+    const auto fold_down = [&](int bits) {
+      x = b_.apply(bit_xor, x, b_.apply_constant(shr, x, bits));
+    };
     fold_down(16);
     x = b_.apply_constant(mul, x, 0x7feb352d);
     fold_down(15);
@@ -45,8 +47,9 @@ class RandomExpander : public Rewriter {
 
   Stream start_stream(const Values& indices) {
     const auto passed = std::ranges::find(source_.buffers(), ir::Storage::passed, &Buffer::storage);
-    Op* const key = passed == source_.buffers().end() ? b_.arg(Scalar::u64, key_slot_)
-                                                      : b_.load(get(&*passed), {b_.zero(Scalar::i32)});
+    Op* const key = passed == source_.buffers().end()
+                        ? b_.arg(Scalar::u64, key_slot_)
+                        : b_.load(get(&*passed), {b_.zero(Scalar::i32)});
     Op* counter = b_.cast(key, Scalar::u32);
     Op* salt = b_.cast(b_.apply_constant(shr, key, 32), Scalar::u32);
     // One round of a Feistel network, so that different indices never share both words.

@@ -46,10 +46,13 @@ class ReductionFinder : public Rewriter {
   // In `if x[i] < p: p = x[i]`, the two loads are different ops.
   bool same_value(const Op& a, const Op& b, int& budget) const {
     if (&a == &b) return true;
-    const bool alike = a.kind == b.kind && a.type == b.type && a.imm == b.imm && a.buffer == b.buffer;
-    const bool repeatable = a.kind == load ? !written_.contains(a.buffer) : a.is_pure() && !a.operands.empty();
+    const bool alike =
+        a.kind == b.kind && a.type == b.type && a.imm == b.imm && a.buffer == b.buffer;
+    const bool repeatable =
+        a.kind == load ? !written_.contains(a.buffer) : a.is_pure() && !a.operands.empty();
     return alike && repeatable && --budget > 0 &&
-           std::ranges::equal(a.operands, b.operands, [&](const Op* x, const Op* y) { return same_value(*x, *y, budget); });
+           std::ranges::equal(a.operands, b.operands,
+                              [&](const Op* x, const Op* y) { return same_value(*x, *y, budget); });
   }
 
   // The op by which a load and the store after it update their place.
@@ -58,13 +61,18 @@ class ReductionFinder : public Rewriter {
     const Op& value = *write.value();
     if (write.block == old.block) {
       const OpKind kind = value.kind == sub ? add : value.kind;
-      const bool combines = ir::info(kind).commutative && ir::info(kind).typing != ir::Typing::compare;
+      const bool combines =
+          ir::info(kind).commutative && ir::info(kind).typing != ir::Typing::compare;
       return combines && folds_in(value, old, kind) ? std::optional(kind) : std::nullopt;
     }
     const Op& branch = *write.block->owner;
-    if (branch.kind != if_ || branch.block != old.block || !branch.results.empty()) return std::nullopt;
-    const auto is_bystander = [&](const Op* op) { return op == &write || op->effect() <= ir::Effect::reads; };
-    if (!std::ranges::all_of(branch.body().ops, is_bystander) || !branch.blocks[1]->ops.empty()) return std::nullopt;
+    if (branch.kind != if_ || branch.block != old.block || !branch.results.empty())
+      return std::nullopt;
+    const auto is_bystander = [&](const Op* op) {
+      return op == &write || op->effect() <= ir::Effect::reads;
+    };
+    if (!std::ranges::all_of(branch.body().ops, is_bystander) || !branch.blocks[1]->ops.empty())
+      return std::nullopt;
     const Op& test = *branch.operands[0];
     if ((test.kind != lt && test.kind != le) || uses_[test.id] != 1 || uses_[old.id] != 1) {
       return std::nullopt;
@@ -137,7 +145,8 @@ class ReductionFinder : public Rewriter {
     } else if (const Buffer* accumulator = accumulators_[op.id]) {
       Values operands{b_.boolean(true)};
       if (op.is_write()) operands.push_back(get(op.value()));
-      set(&op, b_.emit(op.kind, op.type, operands, {.buffer = accumulator, .combiner = op.combiner}));
+      set(&op,
+          b_.emit(op.kind, op.type, operands, {.buffer = accumulator, .combiner = op.combiner}));
     } else {
       copy(op);
     }
@@ -149,10 +158,12 @@ class ReductionFinder : public Rewriter {
     const std::vector<Accesses> groups = group_accesses(loop.body());
     written_.clear();
     ir::walk(loop.body(), [&](const Op& op) {
-      if (op.is_access() && (op.is_write() || calls || op.buffer->overlaps >= 0)) written_.insert(op.buffer);
+      if (op.is_access() && (op.is_write() || calls || op.buffer->overlaps >= 0))
+        written_.insert(op.buffer);
     });
     for (const Accesses& group : groups) {
-      if (!calls || group[0]->buffer->storage == ir::Storage::local) find_places(loop, group, places);
+      if (!calls || group[0]->buffer->storage == ir::Storage::local)
+        find_places(loop, group, places);
       if (is_carried(group, places)) {
         serialize(loop);
         return;
@@ -170,7 +181,8 @@ class ReductionFinder : public Rewriter {
     }
     rewrite_block(loop.body());
     Values terms;
-    for (const Place& place : places) terms.push_back(b_.load(accumulators_[place.accesses[0]->id]));
+    for (const Place& place : places)
+      terms.push_back(b_.load(accumulators_[place.accesses[0]->id]));
     const Values totals = b_.close(terms, combiners);
 
     for (size_t k = 0; k < places.size(); ++k) {
@@ -193,7 +205,7 @@ class ReductionFinder : public Rewriter {
   }
 
   std::vector<int> uses_;
-  std::set<const Buffer*> written_;  // By the current loop, perhaps.
+  std::set<const Buffer*> written_;          // By the current loop, perhaps.
   std::vector<const Buffer*> accumulators_;  // For each access that is part of a reduction.
 };
 

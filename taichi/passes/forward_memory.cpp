@@ -2,9 +2,9 @@
 //
 //   x[i] = 0; x[i] += a; x[i] += b    becomes    x[i] = a + b
 //
-// A load of a buffer that the task never writes becomes a `read`, which the builder merges and hoists
-// like arithmetic. Other loads take the value that the last access to their element saw, and a store
-// that nothing can have seen gives way to the next.
+// A load of a buffer that the task never writes becomes a `read`, which the builder merges and
+// hoists like arithmetic. Other loads take the value that the last access to their element saw, and
+// a store that nothing can have seen gives way to the next.
 #include "taichi/passes/forward_memory.h"
 
 #include <set>
@@ -27,9 +27,8 @@ class Forwarder : public Rewriter {
       if (op.kind == OpKind::declare) declared.insert(op.buffer);
     });
     for (const Accesses& group : group_accesses(task.body())) {
-      const auto fixed = std::ranges::count_if(group, [](const Op* op) {
-        return std::ranges::all_of(op->indices(), &Op::is_constant);
-      });
+      const auto fixed = std::ranges::count_if(
+          group, [](const Op* op) { return std::ranges::all_of(op->indices(), &Op::is_constant); });
       if (fixed > kMaxHoistedTable || std::ranges::any_of(group, &Op::is_write)) continue;
       for (const Op* op : group) unchanging_[op->buffer->id] = !declared.contains(op->buffer);
     }
@@ -57,7 +56,8 @@ class Forwarder : public Rewriter {
 
   void forget(const Op& write) {
     const Buffer& buffer = *get(write.buffer);
-    std::erase_if(known_, [&](const Known& known) { return known.access->buffer->may_alias(buffer); });
+    std::erase_if(known_,
+                  [&](const Known& known) { return known.access->buffer->may_alias(buffer); });
   }
 
   void visit_region(const Op& op) {
@@ -68,7 +68,8 @@ class Forwarder : public Rewriter {
         if (inner.is_write()) forget(inner);
       });
     }
-    // What either side of a branch overwrites is forgotten on the way; what it learns goes out of scope.
+    // What either side of a branch overwrites is forgotten on the way; what it learns goes out of
+    // scope.
     copy(op);
   }
 
@@ -84,7 +85,8 @@ class Forwarder : public Rewriter {
       if (!same_element(*earlier, *access) || earlier->guard() != access->guard()) continue;
       if (op.kind == OpKind::load) {
         Op* const zero = b_.zero(op.type);
-        set(&op, earlier->is_write() ? b_.select(access->guard(), earlier->value(), zero) : earlier);
+        set(&op,
+            earlier->is_write() ? b_.select(access->guard(), earlier->value(), zero) : earlier);
         return;
       }
       if (op.kind == OpKind::store && known.unseen && earlier->block == access->block) {
@@ -92,7 +94,9 @@ class Forwarder : public Rewriter {
       }
     }
 
-    const auto may_meet = [&](const Known& known) { return !distinct_elements(*known.access, *access); };
+    const auto may_meet = [&](const Known& known) {
+      return !distinct_elements(*known.access, *access);
+    };
     if (op.is_write()) std::erase_if(known_, may_meet);
     for (Known& known : known_) known.unseen = known.unseen && !may_meet(known);
     if (op.kind != OpKind::load && op.kind != OpKind::store) return;

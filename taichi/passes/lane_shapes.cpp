@@ -16,7 +16,8 @@ constexpr Shape kVarying{Shape::varying};
 
 Shape with_stride(Shape::Kind kind, Wide stride) {
   if (kind == Shape::varying || stride > kMaxStride || stride < -kMaxStride) return kVarying;
-  return {kind == Shape::linear && stride == 0 ? Shape::uniform : kind, static_cast<int64_t>(stride)};
+  return {kind == Shape::linear && stride == 0 ? Shape::uniform : kind,
+          static_cast<int64_t>(stride)};
 }
 
 // A value that is one or the other, the same way in all lanes.
@@ -37,7 +38,8 @@ Shape mixed(Shape a, Shape b) {
 
 // A cell of 3 is read as 4. Only a field has the padding for that, and a first cell for idle lanes.
 bool gathers_cells(const Op& access) {
-  return !access.is_write() && access.buffer->storage == Storage::field && access.buffer->cell > 1 && access.type.bits() >= 32;
+  return !access.is_write() && access.buffer->storage == Storage::field &&
+         access.buffer->cell > 1 && access.type.bits() >= 32;
 }
 
 LaneShapes::LaneShapes(const Function& task, const Op& loop) : shapes_(task.op_count()) {
@@ -62,8 +64,10 @@ Reach LaneShapes::reach(const Op& access) const {
   if (shape.kind == Shape::uniform) return Reach::one_element;
   // A run with gaps reads whole cells, which must lie in memory that we may touch.
   const bool may_skip = buffer.storage == Storage::field || shape.stride == buffer.cell;
-  const bool is_run = shape.stride == 1 || (may_skip && shape.stride > 1 && shape.stride <= kMaxRunStride);
-  if (shape.kind == Shape::varying || !is_run) return gathers_cells(access) ? Reach::cells : Reach::gather;
+  const bool is_run =
+      shape.stride == 1 || (may_skip && shape.stride > 1 && shape.stride <= kMaxRunStride);
+  if (shape.kind == Shape::varying || !is_run)
+    return gathers_cells(access) ? Reach::cells : Reach::gather;
   return shape.kind == Shape::linear ? Reach::run : Reach::likely_run;
 }
 
@@ -132,8 +136,10 @@ Shape LaneShapes::infer_integer(const Op& op) const {
                                       : mixed((*this)[op.operands[1]], y);
     case OpKind::rem:
     case OpKind::bit_and: {
-      const bool seldom_wraps = right.is_constant() ? number >= kLargeDivisor - 1 : op.kind == OpKind::rem;
-      return y.kind == Shape::uniform && seldom_wraps ? with_stride(at_best_likely, x.stride) : kVarying;
+      const bool seldom_wraps =
+          right.is_constant() ? number >= kLargeDivisor - 1 : op.kind == OpKind::rem;
+      return y.kind == Shape::uniform && seldom_wraps ? with_stride(at_best_likely, x.stride)
+                                                      : kVarying;
     }
     case OpKind::div:
     case OpKind::shr: {

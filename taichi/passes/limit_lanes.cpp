@@ -1,8 +1,9 @@
 // Decides whether a loop may run as SIMD lanes.
 //
 // A vector runs each op for all its iterations before the next op. That changes nothing unless one
-// iteration writes an element that another of the same vector touches. Programs do rely on the order of
-// neighbouring iterations, as in `x[i] = x[i - 1] + 1`, so where we cannot tell, the width is 1.
+// iteration writes an element that another of the same vector touches. Programs do rely on the
+// order of neighbouring iterations, as in `x[i] = x[i - 1] + 1`, so where we cannot tell, the width
+// is 1.
 #include "taichi/passes/limit_lanes.h"
 
 #include "taichi/passes/dependence.h"
@@ -59,7 +60,8 @@ void limit_lanes(Task& task) {
   walk(loop->body(), [&](const Op& op) {
     if (op.kind == OpKind::print || op.kind == OpKind::call) {
       task.ordered = true;
-      task.scalar_because = op.kind == OpKind::print ? "it prints" : "it calls a recursive function";
+      task.scalar_because =
+          op.kind == OpKind::print ? "it prints" : "it calls a recursive function";
     } else if (op.kind == OpKind::atomic && uses[op.id] > 0) {
       task.ordered = true;
       task.scalar_because = "it uses the result of an atomic";
@@ -71,7 +73,8 @@ void limit_lanes(Task& task) {
 
   Dependence dependence(task.function, *loop);
   for (const Accesses& group : group_accesses(loop->body())) {
-    const bool any_order = std::ranges::all_of(group, [&](Op const* op) { return commute(*op, *group[0]); });
+    const bool any_order =
+        std::ranges::all_of(group, [&](Op const* op) { return commute(*op, *group[0]); });
     if (any_order || std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) {
       continue;
     }

@@ -2,8 +2,8 @@
 //
 //   load @0[%i + 1, %j, 2]  of f32[8*48, 16*3, 3*1]    becomes    load @0[%i * 48 + %j * 3] #50
 //
-// The constant part goes to `imm`, so the points of a stencil and the components of a vector share one
-// offset. Offsets are 32 bits wide where they fit, since gathers then take half the registers.
+// The constant part goes to `imm`, so the points of a stencil and the components of a vector share
+// one offset. Offsets are 32 bits wide where they fit, since gathers then take half the registers.
 #include "taichi/passes/lower_access.h"
 
 #include "taichi/ir/simplify.h"
@@ -20,7 +20,8 @@ constexpr int64_t kMaxCell = 4;
 
 class AccessLowering : public Rewriter {
  public:
-  explicit AccessLowering(const Function& task) : Rewriter(task), run_time_axes_(task.buffers().size()) {
+  explicit AccessLowering(const Function& task)
+      : Rewriter(task), run_time_axes_(task.buffers().size()) {
     ir::walk(task.body(), [&](const Op& op) {
       for (size_t k = 0; op.is_access() && k < op.indices().size(); ++k) {
         if (!op.indices()[k]->is_constant()) run_time_axes_[op.buffer->id] |= 1U << k;
@@ -32,7 +33,8 @@ class AccessLowering : public Rewriter {
   Buffer adapt(const Buffer& buffer) override {
     Buffer flat = buffer;
     const std::optional<int64_t> span = buffer.span();
-    const ir::Size count = span ? ir::Size{*span} : ir::Size{.slot = buffer.slot + ir::kArrayCountSlot};
+    const ir::Size count =
+        span ? ir::Size{*span} : ir::Size{.slot = buffer.slot + ir::kArrayCountSlot};
     flat.axes = {{{.extent = count, .stride = {1}}}};
     flat.cell = cell_of(buffer);
     return flat;
@@ -40,7 +42,9 @@ class AccessLowering : public Rewriter {
 
   // The last axes make up a cell if they are packed, and only ever indexed by constants.
   int cell_of(const Buffer& buffer) const {
-    if (buffer.strided || (buffer.storage != ir::Storage::field && buffer.storage != ir::Storage::array)) return 1;
+    if (buffer.strided ||
+        (buffer.storage != ir::Storage::field && buffer.storage != ir::Storage::array))
+      return 1;
     int64_t cell = 1;
     for (size_t k = buffer.axes.size(); k-- > 0 && (run_time_axes_[buffer.id] >> k & 1) == 0;) {
       const auto& [extent, stride] = buffer.axes[k].back();

@@ -2,8 +2,9 @@
 //
 //   declare @0; if %c { store @0[], 1 }; %x = load @0[]    becomes    %x = select %c, 1, 0
 //
-// Each element of a vector or matrix becomes a value of its own. A local stays in memory if it is large
-// and indexed at run time, if a parallel loop writes it from outside its scope, or if a `call` takes it.
+// Each element of a vector or matrix becomes a value of its own. A local stays in memory if it is
+// large and indexed at run time, if a parallel loop writes it from outside its scope, or if a
+// `call` takes it.
 #include "taichi/passes/promote_locals.h"
 
 #include <map>
@@ -88,7 +89,8 @@ class Promoter : public Rewriter {
 
   void visit(const Op& op) override {
     if (is_promoted(op) && op.kind == declare) {
-      std::fill_n(&current_[variables_[op.buffer->id].first], size_of(op), b_.zero(op.buffer->type));
+      std::fill_n(&current_[variables_[op.buffer->id].first], size_of(op),
+                  b_.zero(op.buffer->type));
     } else if (is_promoted(op)) {
       access(op);
     } else if (written_.contains(&op)) {
@@ -116,7 +118,8 @@ class Promoter : public Rewriter {
     for (size_t k = begin + 1; k < end; ++k) old = b_.select(is_target(k), current_[k], old);
     set(&op, b_.select(guard, old, zero));
     if (!op.is_write()) return;
-    Op* const value = op.kind == store ? get(op.value()) : b_.apply(op.combiner, old, get(op.value()));
+    Op* const value =
+        op.kind == store ? get(op.value()) : b_.apply(op.combiner, old, get(op.value()));
     for (size_t k = begin; k < end; ++k) {
       current_[k] = b_.select(b_.both(guard, is_target(k)), value, current_[k]);
     }
@@ -155,7 +158,8 @@ class Promoter : public Rewriter {
 
   std::vector<Variable> variables_;
   Values current_;
-  std::map<const Op*, std::set<size_t>> written_;  // By each region op, of the variables outside it.
+  std::map<const Op*, std::set<size_t>>
+      written_;  // By each region op, of the variables outside it.
 };
 
 }  // namespace

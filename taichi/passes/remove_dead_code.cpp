@@ -11,7 +11,8 @@ class Liveness {
       : live_(function.op_count()), positions_(function.op_count(), -1) {
     std::vector<bool> loaded(function.buffers().size());
     walk(function.body(), [&](const Op& op) {
-      if (op.buffer != nullptr && op.kind != OpKind::store && op.kind != OpKind::declare) loaded[op.buffer->id] = true;
+      if (op.buffer != nullptr && op.kind != OpKind::store && op.kind != OpKind::declare)
+        loaded[op.buffer->id] = true;
       for (size_t k = 0; k < op.results.size(); ++k) {
         positions_[op.results[k]->id] = static_cast<int>(k);
         if (carries(op)) positions_[op.carried(op.body().params)[k]->id] = static_cast<int>(k);

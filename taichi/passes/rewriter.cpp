@@ -18,7 +18,8 @@ bool can_speculate(const Op& op, int& budget) {
   // A gather that the branch would have skipped can miss the cache.
   if (op.kind == OpKind::read && op.type.is_vector()) return false;
   return std::ranges::all_of(op.blocks, [&](const Block* block) {
-    return std::ranges::all_of(block->ops, [&](Op* inner) { return can_speculate(*inner, budget); });
+    return std::ranges::all_of(block->ops,
+                               [&](Op* inner) { return can_speculate(*inner, budget); });
   });
 }
 
@@ -26,7 +27,9 @@ bool can_speculate(const Op& op, int& budget) {
 bool ends_loop(const Op& branch) {
   const Op* const loop = branch.block->owner;
   if (loop == nullptr || (loop->kind != OpKind::while_ && loop->kind != OpKind::for_)) return false;
-  const auto plain = [](const Op* test) { return test->kind == OpKind::bit_not ? test->operands[0] : test; };
+  const auto plain = [](const Op* test) {
+    return test->kind == OpKind::bit_not ? test->operands[0] : test;
+  };
   return plain(branch.block->yields[0]) == plain(branch.operands[0]);
 }
 

@@ -1,7 +1,7 @@
 // Makes a task of each parallel loop, and of each stretch of serial code between them.
 //
-// A value that a later task needs is computed again there if that is cheap, and otherwise passed in a
-// slot of the frame. A variable that is still in memory and that two tasks touch becomes shared.
+// A value that a later task needs is computed again there if that is cheap, and otherwise passed in
+// a slot of the frame. A variable that is still in memory and that two tasks touch becomes shared.
 #include "taichi/passes/split_tasks.h"
 
 #include "taichi/passes/rewriter.h"

@@ -1,7 +1,8 @@
 // A task is what a device runs at once: a stretch of serial code, or one parallel loop.
 //
-// Tasks talk through the frame, an array of 8-byte slots that each launch has to itself. It holds the
-// arguments, the addresses of buffers, the values that one task leaves for another, and the results.
+// Tasks talk through the frame, an array of 8-byte slots that each launch has to itself. It holds
+// the arguments, the addresses of buffers, the values that one task leaves for another, and the
+// results.
 #pragma once
 
 #include <string>

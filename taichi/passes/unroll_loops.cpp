@@ -3,7 +3,8 @@
 //
 // The last axis of `for i, k in ndrange(n, 3)` is unrolled too: it would waste most lanes.
 //
-// Runs between two rounds of promote_locals: the first finds the bounds, the second reaps the indices.
+// Runs between two rounds of promote_locals: the first finds the bounds, the second reaps the
+// indices.
 #include "taichi/passes/unroll_loops.h"
 
 #include "taichi/passes/cost.h"
@@ -41,7 +42,8 @@ class Unroller : public Rewriter {
       } else if (op->kind == OpKind::parallel && op->operands.size() > 2) {
         trips = few_trips(*op, op->body().params.size() - 1, kMaxShortAxis);
       }
-      if (trips && (*trips <= 1 || *trips * inner <= (op->kind == OpKind::parallel ? 4 : 1) * kMaxUnrolledOps)) {
+      if (trips && (*trips <= 1 ||
+                    *trips * inner <= (op->kind == OpKind::parallel ? 4 : 1) * kMaxUnrolledOps)) {
         trips_[op->id] = *trips;
         inner *= *trips;
       } else if (op->is_loop()) {

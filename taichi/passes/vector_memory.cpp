@@ -19,20 +19,23 @@ int64_t cell_of(const VectorAccess& access) { return access.attributes.imm - com
 
 // The lanes of a run are distinct elements, so only a true atomic must take them one at a time.
 bool goes_lane_by_lane(const VectorAccess& access) {
-  return access.kind == OpKind::atomic || (access.kind == OpKind::accumulate && access.reach != Reach::run);
+  return access.kind == OpKind::atomic ||
+         (access.kind == OpKind::accumulate && access.reach != Reach::run);
 }
 
-bool is_run(const VectorAccess& access) { return access.reach == Reach::run || access.reach == Reach::likely_run; }
+bool is_run(const VectorAccess& access) {
+  return access.reach == Reach::run || access.reach == Reach::likely_run;
+}
 
 bool is_sibling(const VectorAccess& a, const VectorAccess& b) {
-  return a.attributes.buffer == b.attributes.buffer && a.offsets == b.offsets &&
-         is_run(a) && cell_of(a) == cell_of(b) &&
-         component_of(a) != component_of(b);
+  return a.attributes.buffer == b.attributes.buffer && a.offsets == b.offsets && is_run(a) &&
+         cell_of(a) == cell_of(b) && component_of(a) != component_of(b);
 }
 
 bool may_join(const std::vector<VectorAccess>& group, const VectorAccess& access) {
   if (group[0].mask != access.mask) return false;
-  if (goes_lane_by_lane(access)) return goes_lane_by_lane(group[0]) && group.size() < kMaxUpdatesInLoop;
+  if (goes_lane_by_lane(access))
+    return goes_lane_by_lane(group[0]) && group.size() < kMaxUpdatesInLoop;
   return std::ranges::all_of(group, [&](const VectorAccess& held) {
     return held.kind == access.kind && is_sibling(held, access);
   });
@@ -90,7 +93,8 @@ Op* VectorMemory::gather_cells(const VectorAccess& access) {
   VectorAccess as_run = access;
   as_run.stride = buffer->cell;
   const int width = static_cast<int>(std::bit_ceil<unsigned>(buffer->cell));
-  Op* const offsets = b_.select(access.mask, access.offsets, b_.integer(access.offsets->type, -cell_of(as_run)));
+  Op* const offsets =
+      b_.select(access.mask, access.offsets, b_.integer(access.offsets->type, -cell_of(as_run)));
   const Type type(buffer->type, lanes_);
   Values pieces;
   Values cells;
@@ -98,9 +102,12 @@ Op* VectorMemory::gather_cells(const VectorAccess& access) {
     Op* const offset = b_.emit(OpKind::lane, offsets->type.scalar, {offsets}, {.imm = lane});
     cells.push_back(b_.emit(access.kind, type.with_lanes(width), {b_.boolean(true, width), offset},
                             {.imm = cell_of(as_run), .buffer = buffer}));
-    if (std::ssize(cells) * width == lanes_) pieces.push_back(b_.emit(OpKind::concat, type, std::exchange(cells, {})));
+    if (std::ssize(cells) * width == lanes_)
+      pieces.push_back(b_.emit(OpKind::concat, type, std::exchange(cells, {})));
   }
-  return b_.select(access.mask, b_.emit(OpKind::deinterleave, type, pieces, {.imm = component_of(as_run)}), b_.zero(type));
+  return b_.select(access.mask,
+                   b_.emit(OpKind::deinterleave, type, pieces, {.imm = component_of(as_run)}),
+                   b_.zero(type));
 }
 
 Op* VectorMemory::load(const VectorAccess& access) {
@@ -128,15 +135,15 @@ void VectorMemory::write(const VectorAccess& access) {
   const Buffer& buffer = *access.attributes.buffer;
   const auto joins = [&](const Group& group) { return may_join(group, access); };
   // At most one group touches a buffer, so the order of groups does not matter.
-  auto found = std::ranges::find_if(held_, [&](const Group& group) { return touches(group, buffer); });
+  auto found =
+      std::ranges::find_if(held_, [&](const Group& group) { return touches(group, buffer); });
   if (found == held_.end() || !joins(*found)) {
     flush(&buffer);
     found = std::ranges::find_if(held_, joins);
   }
   Group& group = found != held_.end() ? *found : held_.emplace_back();
   group.push_back(access);
-  const bool is_whole = !is_run(access) ||
-                        std::ssize(group) == access.stride;
+  const bool is_whole = !is_run(access) || std::ssize(group) == access.stride;
   if (!goes_lane_by_lane(access) && is_whole) flush(&buffer);
 }
 
@@ -161,7 +168,8 @@ void VectorMemory::emit(const Group& group) {
       },
       [&] {
         for (const VectorAccess& access : group) {
-          b_.emit(OpKind::store, {}, {access.mask, access.value, access.offsets}, access.attributes);
+          b_.emit(OpKind::store, {}, {access.mask, access.value, access.offsets},
+                  access.attributes);
         }
         return Values{};
       });
@@ -207,7 +215,8 @@ void VectorMemory::update_lane_by_lane(const Group& group) {
       Op*& offset = offsets[access.offsets];
       if (offset == nullptr) offset = at_lane(access.offsets);
       const Type result = access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();
-      b_.emit(access.kind, result, {b_.boolean(true), at_lane(access.value), offset}, access.attributes);
+      b_.emit(access.kind, result, {b_.boolean(true), at_lane(access.value), offset},
+              access.attributes);
     }
   };
 
@@ -215,7 +224,8 @@ void VectorMemory::update_lane_by_lane(const Group& group) {
   b_.branch(
       any(mask),
       [&] {
-        Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})}, {.imm = kBounded})[0];
+        Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})},
+                                 {.imm = kBounded})[0];
         update(b_.cast(b_.apply(OpKind::ctz, left), Scalar::i32));
         Op* const rest = b_.both(left, b_.apply_constant(OpKind::add, left, -1));
         b_.close({b_.cast(rest, Scalar::u1), rest});

@@ -1,11 +1,12 @@
 // Runs consecutive iterations as the lanes of a vector, in the manner of ISPC.
 //
-// A uniform value stays a scalar, and a varying one becomes a vector. A linear value gets both forms:
-// lane 0 as a scalar addresses memory, and whichever form is not needed dies.
+// A uniform value stays a scalar, and a varying one becomes a vector. A linear value gets both
+// forms: lane 0 as a scalar addresses memory, and whichever form is not needed dies.
 //
-// Uniform control flow stays as it is. Elsewhere a mask says which lanes are active: both sides of a
-// branch run, each under its mask, and a loop runs until no lane is left. Idle lanes compute rubbish,
-// which is harmless since every pure op is defined everywhere, and they never write or report.
+// Uniform control flow stays as it is. Elsewhere a mask says which lanes are active: both sides of
+// a branch run, each under its mask, and a loop runs until no lane is left. Idle lanes compute
+// rubbish, which is harmless since every pure op is defined everywhere, and they never write or
+// report.
 #include "taichi/passes/vectorize.h"
 
 #include <utility>
@@ -71,9 +72,11 @@ class Vectorizer : public Rewriter {
 
   Values vector_row(const Op& row) {
     Op* const begin = get(row.operands[0]);
-    Op* const length = b_.apply(sub, b_.cast(get(row.operands[1]), Scalar::i64), b_.cast(begin, Scalar::i64));
+    Op* const length =
+        b_.apply(sub, b_.cast(get(row.operands[1]), Scalar::i64), b_.cast(begin, Scalar::i64));
     Op* const whole = b_.apply_constant(floor_div, length, lanes_);
-    Op* const all = b_.apply_constant(floor_div, b_.apply_constant(add, length, lanes_ - 1), lanes_);
+    Op* const all =
+        b_.apply_constant(floor_div, b_.apply_constant(add, length, lanes_ - 1), lanes_);
 
     Values totals = with_identities({}, row);
     const auto run_vectors = [&](Op* from, Op* to, bool masked) {
@@ -86,13 +89,15 @@ class Vectorizer : public Rewriter {
       mask_ = b_.boolean(true, lanes_);
       if (masked) {
         Op* const left = b_.apply_constant(min, b_.apply(sub, length, done), lanes_);
-        mask_ = b_.apply(lt, memory_.ramp(b_.zero(Scalar::i32), 1), memory_.splat(b_.cast(left, Scalar::i32)));
+        mask_ = b_.apply(lt, memory_.ramp(b_.zero(Scalar::i32), 1),
+                         memory_.splat(b_.cast(left, Scalar::i32)));
       }
       in_bounds_ = mask_;
       widen_block(row.body());
       Values yields{b_.boolean(true)};
       for (size_t k = 0; k < row.results.size(); ++k) {
-        Op* const total = b_.apply(row.results[k]->combiner, params[k + 1], wide(row.body().yields[k]));
+        Op* const total =
+            b_.apply(row.results[k]->combiner, params[k + 1], wide(row.body().yields[k]));
         yields.push_back(b_.select(mask_, total, params[k + 1]));
       }
       totals = b_.close(yields);
@@ -103,7 +108,8 @@ class Vectorizer : public Rewriter {
     if (ragged_) run_vectors(twice ? whole : zero, all, true);
 
     for (size_t k = 0; k < totals.size(); ++k) {
-      totals[k] = b_.emit(reduce, row.results[k]->type, {totals[k]}, {.combiner = row.results[k]->combiner});
+      totals[k] = b_.emit(reduce, row.results[k]->type, {totals[k]},
+                          {.combiner = row.results[k]->combiner});
     }
     return totals;
   }
@@ -161,7 +167,8 @@ class Vectorizer : public Rewriter {
     } else {
       const Shape::Kind kind = shapes_[&op].kind;
       if (kind <= Shape::linear) copy(op);
-      if (kind >= Shape::linear) vectors_[op.id] = emit_like(op, op.type.with_lanes(lanes_), wide(op.operands));
+      if (kind >= Shape::linear)
+        vectors_[op.id] = emit_like(op, op.type.with_lanes(lanes_), wide(op.operands));
     }
   }
 
@@ -172,15 +179,16 @@ class Vectorizer : public Rewriter {
 
     // A run's idle lanes are as safe to read as its active ones, and unmasked loads are cheaper.
     Op* const lanes = reach == Reach::run && !op.is_write() ? in_bounds_ : mask_;
-    VectorAccess access{.kind = op.kind,
-                        .attributes = {.imm = op.imm, .buffer = get(op.buffer), .combiner = op.combiner},
-                        .reach = reach,
-                        .stride = 1,
-                        .first = reach == Reach::run ? get(offset) : nullptr,
-                        .offsets = wide(offset),
-                        .mask = b_.both(lanes, wide(op.guard())),
-                        .value = op.is_write() ? wide(op.value()) : nullptr,
-                        .by_cells = gathers_cells(op)};
+    VectorAccess access{
+        .kind = op.kind,
+        .attributes = {.imm = op.imm, .buffer = get(op.buffer), .combiner = op.combiner},
+        .reach = reach,
+        .stride = 1,
+        .first = reach == Reach::run ? get(offset) : nullptr,
+        .offsets = wide(offset),
+        .mask = b_.both(lanes, wide(op.guard())),
+        .value = op.is_write() ? wide(op.value()) : nullptr,
+        .by_cells = gathers_cells(op)};
     if (LaneShapes::is_per_lane(*op.buffer)) {
       access.attributes.imm *= lanes_;
       if (reach == Reach::run) access.first = b_.apply_constant(mul, access.first, lanes_);
@@ -206,7 +214,8 @@ class Vectorizer : public Rewriter {
       copy(op);
     } else if (!op.is_write()) {
       Op* const value = emit_like(op, op.type, {memory_.any(active), offset});
-      vectors_[op.id] = b_.select(active, memory_.splat(value), b_.zero(op.type.with_lanes(lanes_)));
+      vectors_[op.id] =
+          b_.select(active, memory_.splat(value), b_.zero(op.type.with_lanes(lanes_)));
     } else if (op.kind == store) {
       emit_like(op, {}, {memory_.any(active), get(op.value()), offset});
     } else {
@@ -230,12 +239,14 @@ class Vectorizer : public Rewriter {
       return forms_for(op.results, op.carried(block.yields));
     };
     if (op.kind == if_) {
-      receive(op.results, b_.branch(get(op.operands[0]), [&] { return run_block(*op.blocks[0]); },
-                                    [&] { return run_block(*op.blocks[1]); }));
+      receive(op.results, b_.branch(
+                              get(op.operands[0]), [&] { return run_block(*op.blocks[0]); },
+                              [&] { return run_block(*op.blocks[1]); }));
       return;
     }
     Values operands = forms_for(op.results, op.carried(op.operands));
-    if (op.kind == for_) operands.insert(operands.begin(), {get(op.operands[0]), get(op.operands[1])});
+    if (op.kind == for_)
+      operands.insert(operands.begin(), {get(op.operands[0]), get(op.operands[1])});
     receive(op.body().params, b_.open(op.kind, operands, op));
     Values yields = run_block(op.body());
     yields.insert(yields.begin(), get(op.body().yields[0]));
@@ -250,7 +261,8 @@ class Vectorizer : public Rewriter {
       mask_ = outer;
       return wide(block.yields);
     };
-    // A uniform loop must not run for nobody: the branch may be all that keeps it from being endless.
+    // A uniform loop must not run for nobody: the branch may be all that keeps it from being
+    // endless.
     bool has_loop = false;
     ir::walk(block, [&](const Op& op) { has_loop = has_loop || op.is_loop(); });
     if (!has_loop && estimate_cost(block) <= kMaxUnskippedCost) return run_side();
@@ -274,8 +286,8 @@ class Vectorizer : public Rewriter {
     return results;
   }
 
-  // A `while` that carries the mask, a count of trips, each carried value as every lane last saw it,
-  // and the uniform ones again as scalars.
+  // A `while` that carries the mask, a count of trips, each carried value as every lane last saw
+  // it, and the uniform ones again as scalars.
   Values divergent_loop(const Op& op) {
     const Block& body = op.body();
     const auto params = op.carried(body.params);
@@ -283,7 +295,8 @@ class Vectorizer : public Rewriter {
     const Values initial = wide(op.carried(op.operands));
     Op* const outer = mask_;
     Op* const outer_in_bounds = in_bounds_;
-    Op* const entering = counted ? b_.both(outer, b_.apply(lt, wide(op.operands[0]), wide(op.operands[1]))) : outer;
+    Op* const entering =
+        counted ? b_.both(outer, b_.apply(lt, wide(op.operands[0]), wide(op.operands[1]))) : outer;
 
     const auto run_loop = [&] {
       Values state = forms_for(params, op.carried(op.operands));
@@ -294,11 +307,13 @@ class Vectorizer : public Rewriter {
       mask_ = in_bounds_ = state.end()[-2];
       const auto kept = std::span(state).subspan(params.size(), params.size());
       for (size_t k = 0; k < params.size(); ++k) {
-        receive(params.subspan(k, 1), shapes_.is_uniform(params[k]) ? std::span(state).subspan(k) : kept.subspan(k));
+        receive(params.subspan(k, 1),
+                shapes_.is_uniform(params[k]) ? std::span(state).subspan(k) : kept.subspan(k));
       }
       if (counted) {
         const Op* const index = body.params[0];
-        if (shapes_[index].kind <= Shape::linear) set(index, b_.apply(add, get(op.operands[0]), trips));
+        if (shapes_[index].kind <= Shape::linear)
+          set(index, b_.apply(add, get(op.operands[0]), trips));
         vectors_[index->id] = b_.apply(add, wide(op.operands[0]), memory_.splat(trips));
       }
       widen_block(body);
@@ -317,7 +332,8 @@ class Vectorizer : public Rewriter {
       const Values last = b_.close(yields);
       return Values(last.begin() + std::ssize(params), last.end() - 2);
     };
-    Values results = counted ? b_.branch(memory_.any(entering), run_loop, [&] { return initial; }) : run_loop();
+    Values results =
+        counted ? b_.branch(memory_.any(entering), run_loop, [&] { return initial; }) : run_loop();
     mask_ = outer;
     in_bounds_ = outer_in_bounds;
     return results;
@@ -329,7 +345,8 @@ class Vectorizer : public Rewriter {
   Values vectors_;  // Of values that are not uniform. `get` gives the scalar forms.
   VectorMemory memory_;
   Op* mask_ = nullptr;
-  Op* in_bounds_ = nullptr;  // Lanes that are within the bounds of every loop: no branch narrows it.
+  Op* in_bounds_ =
+      nullptr;  // Lanes that are within the bounds of every loop: no branch narrows it.
 };
 
 }  // namespace

@@ -16,7 +16,9 @@ constexpr int64_t kMaxCompactElements = int64_t{1} << 30;  // Offsets in these a
 Element element_of(const py::dtype& type) {
   const auto size = static_cast<size_t>(type.itemsize());
   if (type.byteorder() == '>' || !std::has_single_bit(size) || size > 8) return Element::none;
-  const auto of_size = [&](Element bytewide) { return static_cast<Element>(static_cast<int>(bytewide) + std::countr_zero(size)); };
+  const auto of_size = [&](Element bytewide) {
+    return static_cast<Element>(static_cast<int>(bytewide) + std::countr_zero(size));
+  };
   switch (type.kind()) {
     case 'b': return Element::u1;
     case 'i': return of_size(Element::i8);
@@ -74,7 +76,8 @@ void ArrayArgument::classify() {
   past_highest_ = origin_ + bytes;
   for (int k = signature_.axes; k-- > 0;) {
     if (extents_[k] == 1) strides_[k] = count_;
-    if (strides_[k] != count_) layout = std::max(layout, k + 1 < cell_axes ? Layout::compact_rows : Layout::strided);
+    if (strides_[k] != count_)
+      layout = std::max(layout, k + 1 < cell_axes ? Layout::compact_rows : Layout::strided);
     if (k >= cell_axes) signature_.last_extents[k - cell_axes] = static_cast<int32_t>(extents_[k]);
     (strides_[k] < 0 ? lowest_ : past_highest_) += (extents_[k] - 1) * strides_[k] * bytes;
     count_ *= extents_[k];
@@ -93,7 +96,8 @@ void ArrayArgument::mark_overlaps(std::span<ArrayArgument> arrays) {
       ArrayArgument& a = arrays[earlier];
       ArrayArgument& b = arrays[later];
       // One group for all is coarse, but overlap is rare.
-      if (a.lowest_ < b.past_highest_ && b.lowest_ < a.past_highest_) a.signature_.overlaps = b.signature_.overlaps = 0;
+      if (a.lowest_ < b.past_highest_ && b.lowest_ < a.past_highest_)
+        a.signature_.overlaps = b.signature_.overlaps = 0;
     }
   }
 }

@@ -52,10 +52,14 @@ class TraceBuilder {
     return buffer->id;
   }
 
-  int add_buffer(bool is_array, int type, const std::vector<std::vector<std::pair<Pair, Pair>>>& axes,
-                 int slot, int overlaps, bool strided) {
+  int add_buffer(bool is_array, int type,
+                 const std::vector<std::vector<std::pair<Pair, Pair>>>& axes, int slot,
+                 int overlaps, bool strided) {
     Buffer buffer{.storage = is_array ? Storage::array : Storage::field,
-                  .type = scalar(type), .slot = slot, .overlaps = overlaps, .strided = strided};
+                  .type = scalar(type),
+                  .slot = slot,
+                  .overlaps = overlaps,
+                  .strided = strided};
     for (const auto& digits : axes) {
       Axis& axis = buffer.axes.emplace_back();
       for (const auto& [extent, stride] : digits) {
@@ -65,13 +69,16 @@ class TraceBuilder {
     return b_.function().add_buffer(std::move(buffer))->id;
   }
 
-  // Reaches every element whose first indices are `indices`, in row-major order: loads them if there
-  // are no `values`, and otherwise stores these, or folds them in by `combiner`.
+  // Reaches every element whose first indices are `indices`, in row-major order: loads them if
+  // there are no `values`, and otherwise stores these, or folds them in by `combiner`.
   Ids access(int buffer_id, const Ids& indices, const Ids& written, int combiner, int site) {
     const Buffer& buffer = b_.function().buffers().at(buffer_id);
-    const auto kind = written.empty() ? OpKind::load : combiner == 0 ? OpKind::store : OpKind::atomic;
+    const auto kind = written.empty() ? OpKind::load
+                      : combiner == 0 ? OpKind::store
+                                      : OpKind::atomic;
     const Type type = kind == OpKind::store ? Scalar::none : buffer.type;
-    const Attributes attributes{.buffer = &buffer, .combiner = static_cast<OpKind>(combiner), .site = site};
+    const Attributes attributes{
+        .buffer = &buffer, .combiner = static_cast<OpKind>(combiner), .site = site};
     Values operands = values(indices);
     const size_t fixed = operands.size();
     operands.resize(buffer.axes.size());
@@ -79,7 +86,9 @@ class TraceBuilder {
     const auto components = std::span(operands).last(buffer.axes.size() - fixed);
 
     int64_t count = 1;
-    const auto extent = [&](size_t k) { return constant_extent(buffer.axes[fixed + k]).value_or(0); };
+    const auto extent = [&](size_t k) {
+      return constant_extent(buffer.axes[fixed + k]).value_or(0);
+    };
     for (size_t k = 0; k < components.size(); ++k) count *= extent(k);
     Ids results;
     for (int64_t element = 0; element < count; ++element) {
@@ -100,12 +109,14 @@ class TraceBuilder {
   }
 
   void call(int routine, int words, int site) {
-    b_.emit(OpKind::call, {}, {}, {.imm = routine, .buffer = &b_.function().buffers().at(words), .site = site});
+    b_.emit(OpKind::call, {}, {},
+            {.imm = routine, .buffer = &b_.function().buffers().at(words), .site = site});
   }
 
   Ids open(int kind, const Ids& operands, int64_t imm, int site) {
     Ids params;
-    for (const Op* param : b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .site = site})) {
+    for (const Op* param :
+         b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .site = site})) {
       params.push_back(param->id);
     }
     return params;
@@ -118,8 +129,10 @@ class TraceBuilder {
   Op* value(int id) {
     Op& op = b_.function().op(id);
     if (!op.block->open) {
-      throw Refusal("this value was computed inside a loop or branch that has ended, and reached here through a "
-                    "Python object: assign it to a variable that is declared before the loop or branch");
+      throw Refusal(
+          "this value was computed inside a loop or branch that has ended, and reached here "
+          "through a "
+          "Python object: assign it to a variable that is declared before the loop or branch");
     }
     return &op;
   }
@@ -141,7 +154,8 @@ class TraceBuilder {
     op.kind = static_cast<OpKind>(kind);
     op.type = type;
     op.operands = std::move(operands);
-    if (const char* rule = broken_rule(op)) throw InternalError(std::string("the tracer broke the rule that ") + rule);
+    if (const char* rule = broken_rule(op))
+      throw InternalError(std::string("the tracer broke the rule that ") + rule);
     const Op* const result = b_.emit(op.kind, type, std::move(op.operands), attributes);
     return result != nullptr ? result->id : -1;
   }

@@ -36,10 +36,12 @@ PyObject* get_item(PyObject* self, PyObject* key) {
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   return run_slot(-1, [&] {
-    if (value == nullptr) throw py::type_error("an element of a field or ndarray cannot be deleted");
+    if (value == nullptr)
+      throw py::type_error("an element of a field or ndarray cannot be deleted");
     const auto& cells = py::handle(self).cast<const Cells&>();
     // Converting anything else could run Python code, which might free the memory.
-    std::byte* const address = PyFloat_Check(value) || PyLong_Check(value) ? locate(cells, key) : nullptr;
+    std::byte* const address =
+        PyFloat_Check(value) || PyLong_Check(value) ? locate(cells, key) : nullptr;
     if (address == nullptr || !from_python(cells.element, address, value)) {
       py::handle(self).attr("_write")(py::handle(key), py::handle(value));
     }
@@ -64,7 +66,8 @@ void bind_cells(py::module_& module) {
       .def(py::init<size_t>())
       .def("retire", &Allocation::retire)
       .def_buffer([](const Allocation& memory) {
-        return py::buffer_info(reinterpret_cast<uint8_t*>(memory.data()), static_cast<py::ssize_t>(memory.size()));
+        return py::buffer_info(reinterpret_cast<uint8_t*>(memory.data()),
+                               static_cast<py::ssize_t>(memory.size()));
       });
 
   py::class_<Cells>(module, "Cells", py::custom_type_setup([](PyHeapTypeObject* type) {

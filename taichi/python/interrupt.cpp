@@ -16,11 +16,16 @@ void on_interrupt(int signal) {
 }
 
 bool raises_keyboard_interrupt() {
-  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<std::pair<py::object, py::object>> stored;
-  const auto& [get_handler, default_handler] = stored.call_once_and_store_result([] {
-    const py::module_ signal = py::module_::import("_signal");
-    return std::pair<py::object, py::object>(signal.attr("getsignal"), signal.attr("default_int_handler"));
-  }).get_stored();
+  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<std::pair<py::object, py::object>>
+      stored;
+  const auto& [get_handler, default_handler] =
+      stored
+          .call_once_and_store_result([] {
+            const py::module_ signal = py::module_::import("_signal");
+            return std::pair<py::object, py::object>(signal.attr("getsignal"),
+                                                     signal.attr("default_int_handler"));
+          })
+          .get_stored();
   return get_handler(SIGINT).is(default_handler);
 }
 

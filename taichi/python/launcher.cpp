@@ -1,5 +1,6 @@
-// The way from a Python call to machine code. Once a kernel is compiled for its arguments, a call with
-// numbers, fields and arrays runs no Python. The subclass, lang.kernel.Kernel, does all the rest:
+// The way from a Python call to machine code. Once a kernel is compiled for its arguments, a call
+// with numbers, fields and arrays runs no Python. The subclass, lang.kernel.Kernel, does all the
+// rest:
 //
 //   _flatten(args, kwargs)       the arguments as one value for each of our parameters
 //   _detour(args, kwargs)        if set, may make the call in another way, or give NotImplemented
@@ -63,21 +64,25 @@ py::object steal(PyObject* object) {
   return py::reinterpret_steal<py::object>(object);
 }
 
-// Python hands us the errors that are about the user's code, so that no frame of ours shows in them.
+// Python hands us the errors that are about the user's code, so that no frame of ours shows in
+// them.
 py::object unless_error(py::object result) {
   if (!PyExceptionInstance_Check(result.ptr())) return result;
   PyErr_SetObject(PyExceptionInstance_Class(result.ptr()), result.ptr());
   throw py::error_already_set();
 }
 
-py::dict as_dict(py::handle kwargs) { return kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict(); }
+py::dict as_dict(py::handle kwargs) {
+  return kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict();
+}
 
 class Call {
  public:
   Call(py::handle self, Launcher& launcher, py::handle args, py::handle kwargs)
       : self_(self), launcher_(launcher), arguments_(py::reinterpret_borrow<py::tuple>(args)) {
     const bool has_keywords = kwargs && PyDict_GET_SIZE(kwargs.ptr()) > 0;
-    if (launcher_.always_flatten || has_keywords || arguments_.size() != launcher_.parameters.size()) {
+    if (launcher_.always_flatten || has_keywords ||
+        arguments_.size() != launcher_.parameters.size()) {
       arguments_ = self.attr("_flatten")(args, as_dict(kwargs));
     }
   }
@@ -86,9 +91,11 @@ class Call {
   py::object run() {
     if (!read_arrays()) return {};
     const py::tuple key = make_key();
-    py::object found = py::reinterpret_borrow<py::object>(PyDict_GetItemWithError(launcher_.table.ptr(), key.ptr()));
+    py::object found = py::reinterpret_borrow<py::object>(
+        PyDict_GetItemWithError(launcher_.table.ptr(), key.ptr()));
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
-    // A field that the code was compiled against is gone: trace again, to see what its name means now.
+    // A field that the code was compiled against is gone: trace again, to see what its name means
+    // now.
     while (!found || !pin_fields(found.cast<const Specialization&>())) {
       found = unless_error(self_.attr("_specialize")(key, arguments_));
       if (found.is_none()) return {};
@@ -103,10 +110,11 @@ class Call {
  private:
   PyObject* argument(size_t position) const { return PyTuple_GET_ITEM(arguments_.ptr(), position); }
 
-  // Objects count by identity, through a weak reference. An int counts by value, and never equals the
-  // key of a float or a bool.
+  // Objects count by identity, through a weak reference. An int counts by value, and never equals
+  // the key of a float or a bool.
   py::object template_key(PyObject* value) const {
-    if (PyLong_CheckExact(value) || value == Py_None) return py::reinterpret_borrow<py::object>(value);
+    if (PyLong_CheckExact(value) || value == Py_None)
+      return py::reinterpret_borrow<py::object>(value);
     const PyTypeObject* const type = Py_TYPE(value);
     if (type->tp_hash == PyBaseObject_Type.tp_hash && type->tp_weaklistoffset != 0) {
       return steal(PyWeakref_NewRef(value, nullptr));
@@ -114,13 +122,16 @@ class Call {
     return self_.attr("_template_key")(py::handle(value));
   }
 
-  Py_ssize_t count(Parameter::Kind kind) const { return std::ranges::count(launcher_.parameters, kind, &Parameter::kind); }
+  Py_ssize_t count(Parameter::Kind kind) const {
+    return std::ranges::count(launcher_.parameters, kind, &Parameter::kind);
+  }
 
   bool read_arrays() {
     arrays_.reserve(count(Parameter::array));
     for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
       const auto [kind, component_axes] = launcher_.parameters[k];
-      if (kind != Parameter::array || arrays_.emplace_back().read(argument(k), component_axes)) continue;
+      if (kind != Parameter::array || arrays_.emplace_back().read(argument(k), component_axes))
+        continue;
       views_.push_back(self_.attr("_as_array")(k, py::handle(argument(k))));
       if (!arrays_.back().read(views_.back(), component_axes)) return false;
     }
@@ -141,7 +152,8 @@ class Call {
     ArrayArgument::mark_overlaps(arrays_);
     constexpr Py_ssize_t kSize = sizeof(ArrayArgument::Signature);
     py::object bytes = steal(PyBytes_FromStringAndSize(nullptr, arrays * kSize));
-    for (Py_ssize_t k = 0; k < arrays; ++k) runtime::write_as(PyBytes_AS_STRING(bytes.ptr()) + k * kSize, arrays_[k].signature());
+    for (Py_ssize_t k = 0; k < arrays; ++k)
+      runtime::write_as(PyBytes_AS_STRING(bytes.ptr()) + k * kSize, arrays_[k].signature());
     PyTuple_SET_ITEM(key.ptr(), filled, bytes.release().ptr());
     return key;
   }
@@ -164,7 +176,8 @@ class Call {
       const auto [kind, detail] = launcher_.parameters[k];
       Word* const slot = &frame_[specialization.parameter_slots[k]];
       if (kind == Parameter::array) (array++)->write(slot);
-      if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k))) continue;
+      if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k)))
+        continue;
       const py::object converted = self_.attr("_as_scalar")(k, py::handle(argument(k)));
       from_python(static_cast<Element>(detail), slot, converted.ptr());
     }
@@ -199,7 +212,8 @@ class Call {
   static void report(const Specialization& specialization, const runtime::Context& context) {
     py::list reports;
     const auto add = [&](const runtime::Report& item) {
-      const py::bytes words(reinterpret_cast<const char*>(item.values.data()), item.values.size() * sizeof(Word));
+      const py::bytes words(reinterpret_cast<const char*>(item.values.data()),
+                            item.values.size() * sizeof(Word));
       reports.append(py::make_tuple(item.fault, item.site, words));
     };
     for (const runtime::Report& print : context.prints()) add(print);
@@ -208,7 +222,9 @@ class Call {
   }
 
   py::object unpack_results(const Specialization& specialization) const {
-    const auto number = [&](const Specialization::Slot& slot) { return steal(to_python(slot.second, &frame_[slot.first])); };
+    const auto number = [&](const Specialization::Slot& slot) {
+      return steal(to_python(slot.second, &frame_[slot.first]));
+    };
     if (specialization.make_result.is_none()) {
       return specialization.results.empty() ? py::none() : number(specialization.results[0]);
     }
@@ -245,10 +261,14 @@ Specialization make_specialization(
     std::shared_ptr<compiler::Program> program, std::shared_ptr<compiler::CompiledKernel> kernel,
     std::vector<std::string> task_names, std::vector<int> parameter_slots,
     const std::vector<std::tuple<int, std::shared_ptr<Allocation>, size_t>>& fields,
-    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect, py::object report) {
-  Specialization made{std::move(program), std::move(kernel), std::move(task_names), std::move(parameter_slots)};
-  for (const auto& [slot, allocation, offset] : fields) made.fields.push_back({slot, allocation, offset});
-  for (const auto& [slot, element] : results) made.results.emplace_back(slot, static_cast<Element>(element));
+    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect,
+    py::object report) {
+  Specialization made{std::move(program), std::move(kernel), std::move(task_names),
+                      std::move(parameter_slots)};
+  for (const auto& [slot, allocation, offset] : fields)
+    made.fields.push_back({slot, allocation, offset});
+  for (const auto& [slot, element] : results)
+    made.results.emplace_back(slot, static_cast<Element>(element));
   made.make_result = std::move(make_result);
   made.inspect = std::move(inspect);
   made.report = std::move(report);
@@ -260,15 +280,20 @@ Specialization make_specialization(
 void bind_launcher(py::module_& module) {
   py::class_<Specialization>(module, "Specialization").def(py::init(&make_specialization));
 
-  py::class_<Launcher>(module, "Launcher", py::custom_type_setup([](PyHeapTypeObject* type) { type->ht_type.tp_call = call; }))
+  py::class_<Launcher>(module, "Launcher", py::custom_type_setup([](PyHeapTypeObject* type) {
+                         type->ht_type.tp_call = call;
+                       }))
       .def(py::init([] { return Launcher{.always_flatten = true}; }))
       .def_readwrite("_detour", &Launcher::detour)
       .def_readonly("_table", &Launcher::table)
-      .def("_set_parameters", [](Launcher& launcher, const std::vector<std::pair<int, int>>& parameters, bool always_flatten) {
-        launcher.parameters.clear();
-        for (const auto& [kind, detail] : parameters) launcher.parameters.push_back({static_cast<Parameter::Kind>(kind), detail});
-        launcher.always_flatten = always_flatten;
-      });
+      .def("_set_parameters",
+           [](Launcher& launcher, const std::vector<std::pair<int, int>>& parameters,
+              bool always_flatten) {
+             launcher.parameters.clear();
+             for (const auto& [kind, detail] : parameters)
+               launcher.parameters.push_back({static_cast<Parameter::Kind>(kind), detail});
+             launcher.always_flatten = always_flatten;
+           });
 }
 
 }  // namespace taichi::python

@@ -11,7 +11,8 @@ using namespace compiler;
 void bind_options(py::module_& module) {
   py::class_<Options>(module, "Options")
       .def(py::init<>())
-      .def("limit_simd", [](Options& options, int level) { options.simd = static_cast<codegen::cpu::Simd>(level); })
+      .def("limit_simd", [](Options& options,
+                            int level) { options.simd = static_cast<codegen::cpu::Simd>(level); })
       .def_readwrite("debug", &Options::debug)
       .def_readwrite("report_stray_reads", &Options::report_stray_reads)
       .def_readwrite("report_stray_writes", &Options::report_stray_writes)
@@ -33,7 +34,8 @@ void bind_options(py::module_& module) {
 // Uses up the functions: the kernel, and then its routines.
 py::tuple compile(Program& program, const std::vector<ir::Function*>& functions, int slots) {
   Traced traced{.kernel = std::exchange(*functions.at(0), ir::Function()), .slots = slots};
-  for (ir::Function* routine : std::span(functions).subspan(1)) traced.routines.push_back(std::exchange(*routine, ir::Function()));
+  for (ir::Function* routine : std::span(functions).subspan(1))
+    traced.routines.push_back(std::exchange(*routine, ir::Function()));
   Listings listings;
   std::shared_ptr<const CompiledKernel> kernel;
   {
@@ -41,7 +43,8 @@ py::tuple compile(Program& program, const std::vector<ir::Function*>& functions,
     const std::scoped_lock lock(program.mutex());
     kernel = program.compile(traced, listings);
   }
-  return py::make_tuple(std::const_pointer_cast<CompiledKernel>(kernel), listings.text, listings.scalar_because);
+  return py::make_tuple(std::const_pointer_cast<CompiledKernel>(kernel), listings.text,
+                        listings.scalar_because);
 }
 
 // The lock is let go before any Python object is made, as that may run the garbage collector.
@@ -57,7 +60,8 @@ auto profile(Program& program) {
 auto latest_events(Program& program) {
   const auto lock = take(program.mutex());
   std::vector<std::tuple<std::string, double, double>> rows;
-  for (const auto& event : program.profiler().latest_events()) rows.emplace_back(*event.name, event.start, event.seconds);
+  for (const auto& event : program.profiler().latest_events())
+    rows.emplace_back(*event.name, event.start, event.seconds);
   return rows;
 }
 
@@ -70,13 +74,17 @@ void bind_program(py::module_& module) {
   py::class_<Log>(module, "Log")
       .def(py::init<>())
       .def("set_level", [](Log& log, int level) { log.set_level(static_cast<LogLevel>(level)); })
-      .def("shows", [](const Log& log, int level) { return log.shows(static_cast<LogLevel>(level)); })
-      .def("write", [](const Log& log, int level, std::string_view message) { log.write(static_cast<LogLevel>(level), message); });
+      .def("shows",
+           [](const Log& log, int level) { return log.shows(static_cast<LogLevel>(level)); })
+      .def("write", [](const Log& log, int level, std::string_view message) {
+        log.write(static_cast<LogLevel>(level), message);
+      });
 
   py::class_<CompiledKernel, std::shared_ptr<CompiledKernel>>(module, "CompiledKernel")
       .def("tasks", [](const CompiledKernel& kernel) {
         std::vector<std::tuple<bool, int, int>> tasks;
-        for (const runtime::Task& task : kernel.tasks) tasks.emplace_back(task.parallel, task.lanes, task.site);
+        for (const runtime::Task& task : kernel.tasks)
+          tasks.emplace_back(task.parallel, task.lanes, task.site);
         return tasks;
       });
 
@@ -86,10 +94,11 @@ void bind_program(py::module_& module) {
       .def("register_bits", [](const Program& program) { return program.target().register_bits(); })
       .def("profile", &profile)
       .def("latest_events", &latest_events)
-      .def("clear_profile", [](Program& program) {
-        const auto lock = take(program.mutex());
-        program.profiler().clear();
-      })
+      .def("clear_profile",
+           [](Program& program) {
+             const auto lock = take(program.mutex());
+             program.profiler().clear();
+           })
       .def("lock", [](Program& program) { take(program.mutex()).release(); })
       .def("unlock", [](Program& program) { program.mutex().unlock(); })
       .def("forget_threads", [](Program& program) { program.device().forget_threads(); });

@@ -4,7 +4,8 @@
 
 namespace taichi::runtime {
 
-void Context::report(Context* context, int fault, int site, const Word* values, int count) noexcept {
+void Context::report(Context* context, int fault, int site, const Word* values,
+                     int count) noexcept {
   if (context->stopped()) return;
   if (fault == kStackOverflow) context->stop();
   if (fault != 0 && (context->failed_.load() || context->failed_.exchange(true))) return;

@@ -9,8 +9,9 @@ namespace taichi::runtime {
 
 class Context;
 
-// Runs the vectors of a parallel loop from `begin` to `end`, or all of a serial task. A parallel task
-// yields the numbers of vectors and of iterations in the whole loop, then its share of each reduction.
+// Runs the vectors of a parallel loop from `begin` to `end`, or all of a serial task. A parallel
+// task yields the numbers of vectors and of iterations in the whole loop, then its share of each
+// reduction.
 using TaskCode = void(Context* context, Word* frame, int64_t begin, int64_t end, Word* yields);
 inline constexpr size_t kSizeYields = 2;
 

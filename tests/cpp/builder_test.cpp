@@ -12,9 +12,11 @@ std::string simplified(const std::string& lines, const std::string& mode = "") {
     %c:u1 = arg #3
     %byte:i32 = and %x, 255
   )";
-  const std::string text = ir::to_text(passes::simplify(parsed(mode + inputs + lines + "\n yield %r")));
+  const std::string text =
+      ir::to_text(passes::simplify(parsed(mode + inputs + lines + "\n yield %r")));
   const size_t end = text.rfind("\nyield %");
-  if (end == std::string::npos) return text.substr(text.rfind("yield ") + 6, text.size() - text.rfind("yield ") - 7);
+  if (end == std::string::npos)
+    return text.substr(text.rfind("yield ") + 6, text.size() - text.rfind("yield ") - 7);
   const size_t start = text.rfind("= ", end) + 2;
   return text.substr(start, end - start);
 }
@@ -40,7 +42,9 @@ TEST(Builder, UsesRanges) {
   EXPECT_EQ(simplified("%r:i32 = mod %x, 8"), "and %0, 7");
 }
 
-TEST(Builder, KnowsThatIntegersWrap) { EXPECT_EQ(simplified("%a:i32 = add %x, 1\n %r:u1 = lt %x, %a"), "lt %0, %1"); }
+TEST(Builder, KnowsThatIntegersWrap) {
+  EXPECT_EQ(simplified("%a:i32 = add %x, 1\n %r:u1 = lt %x, %a"), "lt %0, %1");
+}
 
 TEST(Builder, KeepsNanAndInfinityUnderFastMath) {
   EXPECT_EQ(simplified("%r:f32 = mul %f, 0.0", "fast_math"), "mul %0, 0.0");
@@ -83,7 +87,8 @@ if %1 {
 }
 
 TEST(Simplify, TurnsASmallBranchIntoASelect) {
-  EXPECT_EQ(simplified("%r:i32 = if %c {\n %a:i32 = neg %x\n yield %a\n} else {\n yield %x\n}"), "select %1, %2, %0");
+  EXPECT_EQ(simplified("%r:i32 = if %c {\n %a:i32 = neg %x\n yield %a\n} else {\n yield %x\n}"),
+            "select %1, %2, %0");
 }
 
 TEST(RemoveDeadCode, DropsCarriedValuesThatOnlyFeedThemselves) {

@@ -21,7 +21,9 @@ inline void expect_ir(const ir::Function& actual, std::string_view expected) {
   EXPECT_EQ(ir::to_text(actual), ir::to_text(parsed(expected)));
 }
 
-inline passes::Task parallel_task(std::string_view text) { return {.function = parsed(text), .parallel = true}; }
+inline passes::Task parallel_task(std::string_view text) {
+  return {.function = parsed(text), .parallel = true};
+}
 
 inline int count_ops(const ir::Function& function, ir::OpKind kind) {
   int count = 0;
@@ -36,7 +38,8 @@ inline std::string loop_over(std::string_view body) {
     field @y:i32[1000*1] at $2
     field @grid:i32[100*100, 100*1] at $3
     parallel 1, 97 { |%i:i32|
-  )" + std::string(body) + "\n}";
+  )" + std::string(body) +
+         "\n}";
 }
 
 }  // namespace taichi::tests

@@ -79,8 +79,8 @@ TEST(LiftParallelLoops, EmptiesALoopThatIsSkipped) {
 }
 
 TEST(ExpandRandom, LeavesOnlyArithmeticOnTheKeyAndTheIndex) {
-  const ir::Function function =
-      promote_locals(expand_random(parsed(loop_over("%a:u32 = random\n %b:u32 = random\n print %a, %b")), 0));
+  const ir::Function function = promote_locals(
+      expand_random(parsed(loop_over("%a:u32 = random\n %b:u32 = random\n print %a, %b")), 0));
   ir::verify(function);
   EXPECT_EQ(count_ops(function, random) + count_ops(function, load), 0);
   const ir::Op& shown = *function.body().ops.back()->body().ops.back();
@@ -131,7 +131,8 @@ TEST(PromoteLocals, SelectsFromASmallVectorButKeepsALargeOneInMemory) {
 }
 
 TEST(PromoteLocals, KeepsAVariableThatAParallelLoopWrites) {
-  const std::string text = "local @v:i32[]\n declare @v" + loop_over("store @v[], %i") + "\n %a:i32 = load @v[]\n print %a";
+  const std::string text = "local @v:i32[]\n declare @v" + loop_over("store @v[], %i") +
+                           "\n %a:i32 = load @v[]\n print %a";
   expect_ir(promote_locals(parsed(text)), text);
 }
 
@@ -157,12 +158,13 @@ TEST(UnrollLoops, UnrollsAShortLastAxis) {
 }
 
 ir::Function reduced(const std::string& body) {
-  return promote_locals(find_reductions(
-      parsed("local @v:i32[]\n declare @v" + loop_over(body) + "\n %final:i32 = load @v[]\n print %final")));
+  return promote_locals(find_reductions(parsed("local @v:i32[]\n declare @v" + loop_over(body) +
+                                               "\n %final:i32 = load @v[]\n print %final")));
 }
 
 TEST(FindReductions, FindsEachSpellingOfAMinimum) {
-  for (const char* body : {"%old:i32 = atomic<min> @v[], %t", "%old:i32 = load @v[]\n %new:i32 = min %t, %old\n store @v[], %new"}) {
+  for (const char* body : {"%old:i32 = atomic<min> @v[], %t",
+                           "%old:i32 = load @v[]\n %new:i32 = min %t, %old\n store @v[], %new"}) {
     expect_ir(reduced(std::string("%t:i32 = load @x[%i]\n") + body), R"(
       field @x:i32[1000*1] at $1
       %least:i32<min> = parallel 1, 97 { |%i:i32|
@@ -183,14 +185,16 @@ TEST(FindReductions, FindsEachSpellingOfAMinimum) {
 }
 
 TEST(FindReductions, LeavesAPlaceThatIsAlsoReadOrUpdatedInAnotherWay) {
-  for (const char* other : {"%seen:i32 = load @x[%i]\n print %seen", "%b:i32 = atomic<max> @x[0], %i", "print %a"}) {
+  for (const char* other :
+       {"%seen:i32 = load @x[%i]\n print %seen", "%b:i32 = atomic<max> @x[0], %i", "print %a"}) {
     const std::string text = loop_over(std::string("%a:i32 = atomic<add> @x[0], %i\n") + other);
     expect_ir(find_reductions(parsed(text)), text);
   }
 }
 
 TEST(FindReductions, MakesALoopSerialThatCarriesAVariable) {
-  const ir::Function function = reduced("%old:i32 = load @v[]\n store @x[%i], %old\n store @v[], %i");
+  const ir::Function function =
+      reduced("%old:i32 = load @v[]\n store @x[%i], %old\n store @v[], %i");
   EXPECT_EQ(count_ops(function, parallel), 0);
   EXPECT_EQ(count_ops(function, for_), 1);
 }
@@ -207,7 +211,8 @@ TEST(SplitTasks, RecomputesCheapValuesAndPassesOthers) {
     print %sum)"),
                                   3);
   ASSERT_EQ(tasks.list.size(), 3);
-  expect_ir(tasks.list[0].function, "field @x:i32[10*1] at $1\n %first:i32 = load @x[0]\n set %first #3");
+  expect_ir(tasks.list[0].function,
+            "field @x:i32[10*1] at $1\n %first:i32 = load @x[0]\n set %first #3");
   expect_ir(tasks.list[1].function, R"(
     %first:i32 = arg #3
     %n:i32 = arg #2

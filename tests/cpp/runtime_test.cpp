@@ -53,7 +53,8 @@ TEST(Device, MergesEachThreadsCopyOfAScatter) {
   const Task task{.scatters = {{Element::i32, kDataSlot, 10}},
                   .code = [](Context*, Word* frame, int64_t begin, int64_t end, Word* yields) {
                     yield_size(frame, yields);
-                    for (int64_t k = begin; k < end; ++k) ++read_as<int32_t*>(&frame[kDataSlot])[k % 10];
+                    for (int64_t k = begin; k < end; ++k)
+                      ++read_as<int32_t*>(&frame[kDataSlot])[k % 10];
                   }};
   std::vector<int32_t> bins(10, 5);
   Context context(false);

@@ -31,24 +31,29 @@ TEST(DemoteAtomics, SeesThroughAFlattenedIndexOnlyIfRowsStayApart) {
     return demoted(R"(
       field @x:i32[1000*1] at $1
       parallel 0, 10, 0, 20 { |%i:i32, %j:i32|
-        %row:i32 = mul %i, )" + pitch + R"(
+        %row:i32 = mul %i, )" +
+                   pitch + R"(
         %k:i32 = add %row, %j
         %old:i32 = atomic<add> @x[%k], 1
-      })").scatters.size();
+      })")
+        .scatters.size();
   };
   EXPECT_EQ(copies("20"), 0);
   EXPECT_EQ(copies("19"), 1);
 }
 
 TEST(DemoteAtomics, GivesThreadsCopiesOfWhatTheyOnlyAddTo) {
-  const Task task = demoted(loop_over("%half:i32 = shr %i, 1\n %old:i32 = atomic<add> @x[%half], 1"));
+  const Task task =
+      demoted(loop_over("%half:i32 = shr %i, 1\n %old:i32 = atomic<add> @x[%half], 1"));
   expect_ir(task.function, loop_over("%half:i32 = shr %i, 1\n accumulate<add> @x[%half], 1"));
   EXPECT_EQ(task.scatters.at(0).slot, 1);
 }
 
 TEST(DemoteAtomics, KeepsAnAtomicThatANeighbourCanSee) {
-  for (const char* other : {"%v:i32 = load @x[%next]\n print %v", "%b:i32 = atomic<max> @x[%next], 1"}) {
-    const std::string text = loop_over(std::string("%next:i32 = add %i, 1\n %old:i32 = atomic<add> @x[%i], 1\n") + other);
+  for (const char* other :
+       {"%v:i32 = load @x[%next]\n print %v", "%b:i32 = atomic<max> @x[%next], 1"}) {
+    const std::string text = loop_over(
+        std::string("%next:i32 = add %i, 1\n %old:i32 = atomic<add> @x[%i], 1\n") + other);
     expect_ir(demoted(text).function, text);
   }
 }
@@ -64,8 +69,10 @@ TEST(ForwardMemory, KeepsAnElementInARegister) {
 }
 
 TEST(ForwardMemory, ForgetsWhatAnotherIndexOrALoopMayOverwrite) {
-  for (const char* between : {"store @x[7], 6", "for 0, 50 { |%k:i32|\n store @x[%k], 6\n yield true\n}"}) {
-    const std::string text = loop_over(std::string("store @x[%i], 5\n") + between + "\n %a:i32 = load @x[%i]\n print %a");
+  for (const char* between :
+       {"store @x[7], 6", "for 0, 50 { |%k:i32|\n store @x[%k], 6\n yield true\n}"}) {
+    const std::string text = loop_over(std::string("store @x[%i], 5\n") + between +
+                                       "\n %a:i32 = load @x[%i]\n print %a");
     expect_ir(forward_memory(parsed(text)), text);
   }
 }
@@ -132,7 +139,10 @@ TEST(LowerAccess, SharesOneOffsetAmongComponentsAndNeighbours) {
 }
 
 TEST(LowerAccess, WidensTheOffsetsOfAHugeField) {
-  expect_ir(lower_access(parsed("field @v:u8[65536*65536, 65536*1] at $1\n %i:i32 = arg #2\n store @v[%i, 0], 1:u8")), R"(
+  expect_ir(
+      lower_access(parsed(
+          "field @v:u8[65536*65536, 65536*1] at $1\n %i:i32 = arg #2\n store @v[%i, 0], 1:u8")),
+      R"(
     field @v:u8[4294967296*1] at $1
     %i:i32 = arg #2
     %wide:i64 = cast %i #1
@@ -171,11 +181,15 @@ int lanes_of(const std::string& text) {
 
 TEST(ChooseLanes, FillsARegisterUnlessRowsAreShort) {
   EXPECT_EQ(lanes_of(loop_over("store @x[%i], %i")), 16);
-  EXPECT_EQ(lanes_of("field @x:i32[8*1] at $1\n parallel 0, 7 { |%i:i32|\n store @x[%i], %i\n}"), 8);
+  EXPECT_EQ(lanes_of("field @x:i32[8*1] at $1\n parallel 0, 7 { |%i:i32|\n store @x[%i], %i\n}"),
+            8);
 }
 
 TEST(ChooseLanes, LeavesAChainOfGathersScalar) {
-  EXPECT_EQ(lanes_of(loop_over("%a:i32 = load @y[%i]\n %b:i32 = load @y[%a]\n %c:i32 = load @y[%b]\n store @x[%c], %i")), 1);
+  EXPECT_EQ(
+      lanes_of(loop_over(
+          "%a:i32 = load @y[%i]\n %b:i32 = load @y[%a]\n %c:i32 = load @y[%b]\n store @x[%c], %i")),
+      1);
 }
 
 }  // namespace

@@ -27,8 +27,9 @@ print %1, 0.1, -inf, true, 18446744073709551615:u64 !3
 }
 
 TEST(Text, NamesTheLineOfAMistake) {
-  for (const char* line : {"%b:i32 = frobnicate %a", "%b:i32 = add %a, %missing", "%b:i32 = add %a, 1.0", "%b:i32 = add %a",
-                           "%b:i32 = load @nothing[]", "store", "if %a {\n}", "}"}) {
+  for (const char* line :
+       {"%b:i32 = frobnicate %a", "%b:i32 = add %a, %missing", "%b:i32 = add %a, 1.0",
+        "%b:i32 = add %a", "%b:i32 = load @nothing[]", "store", "if %a {\n}", "}"}) {
     try {
       ir::parse(std::string("%a:i32 = arg #1\n") + line);
       ADD_FAILURE() << line;
@@ -43,7 +44,8 @@ TEST(Verify, RefusesALoopThatChangesTheTypeOfACarriedValue) {
 }
 
 TEST(Verify, RefusesALocalOutsideItsScope) {
-  EXPECT_THROW(parsed("local @v:i32[]\n %c:u1 = arg #1\n if %c {\n declare @v \n}\n store @v[], 1"), ir::InternalError);
+  EXPECT_THROW(parsed("local @v:i32[]\n %c:u1 = arg #1\n if %c {\n declare @v \n}\n store @v[], 1"),
+               ir::InternalError);
 }
 
 TEST(Verify, RefusesAValueThatIsUsedBeforeItIsDefined) {

@@ -29,12 +29,15 @@ std::string vector_loop(const std::string& body) {
     for 0:i64, 16:i64 { |%vector:i64|
       %done:i64 = mul %vector, 4:i64
       %i:i32 = cast %done
-  )" + body + "\n yield true\n}";
+  )" + body +
+         "\n yield true\n}";
 }
 
 int count_gathers(const ir::Function& function) {
   int count = 0;
-  ir::walk(function.body(), [&](const ir::Op& op) { count += op.is_access() && op.indices()[0]->type.is_vector() ? 1 : 0; });
+  ir::walk(function.body(), [&](const ir::Op& op) {
+    count += op.is_access() && op.indices()[0]->type.is_vector() ? 1 : 0;
+  });
   return count;
 }
 
@@ -124,7 +127,8 @@ TEST(Vectorize, StoresTheComponentsOfCellsTogether) {
 }
 
 TEST(Vectorize, GathersAClampedIndexOnlyOnARareBranch) {
-  const ir::Function function = vectorized("%j:i32 = min %i, 50\n %a:i32 = load @x[%j]\n store @x[%i], %a #500");
+  const ir::Function function =
+      vectorized("%j:i32 = min %i, 50\n %a:i32 = load @x[%j]\n store @x[%i], %a #500");
   EXPECT_EQ(count_ops(function, if_), 1);
   EXPECT_EQ(count_ops(function, load), 2);
   EXPECT_EQ(count_gathers(function), 1);

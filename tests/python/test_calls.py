@@ -204,11 +204,12 @@ def test_print(capsys):
     @ti.kernel
     def show(n: int, x: float):
         print("n =", n, vec3(x, 1, 2).xy, ti.Struct(a=n), sep="|", end="!\n")
-        print(f"{x:.2f} {n:04d} {n:>4} {{}} 100% {n > 2}", "{1} {0:e}".format(x, ti.u64(2**64 - 1)))  # noqa: UP030
+        print(f"{x:.2f} {n:04d} {n:>4} {{}} 100% {n > 2}", f"{ti.u64(2**64 - 1)} {x:e}")
 
     show(7, 0.5)
     assert capsys.readouterr().out == (
-        "n =|7|[0.500000, 1.000000]|{'a': 7}!\n0.50 0007    7 {} 100% 1 18446744073709551615 5.000000e-01\n"
+        "n =|7|[0.500000, 1.000000]|{'a': 7}!\n"
+        "0.50 0007    7 {} 100% 1 18446744073709551615 5.000000e-01\n"
     )
 
 

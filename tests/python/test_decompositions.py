@@ -5,7 +5,7 @@ import taichi as ti
 
 
 def hard_matrices(n):
-    """Random, singular, repeated and nearly diagonal ones, at scales whose squares would not fit."""
+    """Random, singular, repeated and nearly diagonal ones, at scales whose squares do not fit."""
     random = np.random.default_rng(n)
     plain = random.standard_normal((60, n, n))
     turns = np.linalg.qr(random.standard_normal((2, 60, n, n)))[0]

@@ -146,7 +146,7 @@ def test_limits_are_refused(import_source):
 
     @ti.kernel
     def hoard(k: int) -> float:
-        table = ti.Matrix.zero(ti.f64, 400, 400)
+        table = ti.Matrix.zero(ti.f64, 600, 600)
         table[k, k] = 1.0
         return table[k, 0]
 

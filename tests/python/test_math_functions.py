@@ -90,11 +90,22 @@ def test_shader_functions_agree_between_python_and_kernels():
     def everything(v, w):
         unit, z = m.normalize(v), w.xy
         return [
-            m.mix(v, w, 0.3).sum(), m.smoothstep(-1.0, 3.0, v).sum(), m.fract(v).sum(), m.mod(v, 0.7).sum(),
-            m.sign(v).sum(), m.reflect(v, unit).x, m.refract(unit, m.normalize(w), 0.9).y, m.log2(w.z),
-            m.cpow(z, 2.5).x, m.cdiv(z, v.yz).y, m.csqrt(z).y, m.cexp(m.clog(z)).x,
-            m.rot_by_axis(v, 0.4)[0, 1], m.rotation3d(0.1, 0.2, 0.3)[2, 0], m.translate(1, 2, 3).inverse()[1, 3],
-        ]  # fmt: skip
+            m.mix(v, w, 0.3).sum(),
+            m.smoothstep(-1.0, 3.0, v).sum(),
+            m.fract(v).sum(),
+            m.mod(v, 0.7).sum(),
+            m.sign(v).sum(),
+            m.reflect(v, unit).x,
+            m.refract(unit, m.normalize(w), 0.9).y,
+            m.log2(w.z),
+            m.cpow(z, 2.5).x,
+            m.cdiv(z, v.yz).y,
+            m.csqrt(z).y,
+            m.cexp(m.clog(z)).x,
+            m.rot_by_axis(v, 0.4)[0, 1],
+            m.rotation3d(0.1, 0.2, 0.3)[2, 0],
+            m.translate(1, 2, 3).inverse()[1, 3],
+        ]
 
     @ti.kernel
     def compiled(v: m.vec3, w: m.vec3) -> ti.types.vector(15, float):

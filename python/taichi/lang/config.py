@@ -30,8 +30,8 @@ HINTS: dict[str, Any] = {
     ),
     **dict.fromkeys(
         """allow_nv_shader_extension async_mode dynamic_index excepthook
-        experimental_auto_mesh_local flatten_if force_scalarize_matrix gdb_trigger half2_vectorization
-        mesh_localize_all_attr_mappings mesh_localize_from_end_mapping
+        experimental_auto_mesh_local flatten_if force_scalarize_matrix gdb_trigger
+        half2_vectorization mesh_localize_all_attr_mappings mesh_localize_from_end_mapping
         move_loop_invariant_outside_if packed print_accessor_ir print_ir_dbg_info
         print_kernel_amdgcn print_kernel_nvptx print_preprocessed_ir print_struct_llvm_ir timeline
         use_unified_memory verbose_kernel_launches""".split(),

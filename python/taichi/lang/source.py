@@ -24,7 +24,7 @@ def _definitions(text: str) -> dict[int, ast.FunctionDef]:
     while pending:
         node = pending.pop()
         if isinstance(node, ast.FunctionDef):
-            found[(node.decorator_list or [node])[0].lineno] = node
+            found[min([node.lineno, *(mark.lineno for mark in node.decorator_list)])] = node
         for name in ("body", "orelse", "handlers", "finalbody", "cases"):
             pending += getattr(node, name, ())
     return found

@@ -47,11 +47,13 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   }
 }
 
-std::string generate(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+std::string generate(llvm::Module& module, llvm::TargetMachine& machine,
+                     llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
-  ir::internal_assert(!machine.addPassesToEmitFile(passes, stream, nullptr, type), "LLVM emits no code");
+  ir::internal_assert(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
+                      "LLVM emits no code");
   passes.run(module);
   return std::string(bytes);
 }
@@ -65,7 +67,8 @@ void show(const Listings::Show& listing, const llvm::Module& module) {
 
 }  // namespace
 
-std::string compile(std::span<const ir::Function* const> tasks, std::span<const ir::Function> routines, const Target& target,
+std::string compile(std::span<const ir::Function* const> tasks,
+                    std::span<const ir::Function> routines, const Target& target,
                     const Listings& listings) {
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
   llvm::LLVMContext context;
@@ -73,8 +76,10 @@ std::string compile(std::span<const ir::Function* const> tasks, std::span<const 
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  for (size_t k = 0; k < tasks.size(); ++k) emit_task(module, task_symbol(k), *tasks[k], target, false);
-  for (size_t k = 0; k < routines.size(); ++k) emit_task(module, routine_symbol(k), routines[k], target, true);
+  for (size_t k = 0; k < tasks.size(); ++k)
+    emit_task(module, task_symbol(k), *tasks[k], target, false);
+  for (size_t k = 0; k < routines.size(); ++k)
+    emit_task(module, routine_symbol(k), routines[k], target, true);
   show(listings.llvm_ir, module);
 
   // LLVM ends the process on malformed input, so this check is not for debug builds alone.
@@ -85,7 +90,8 @@ std::string compile(std::span<const ir::Function* const> tasks, std::span<const 
   optimize(module, *machine);
   show(listings.optimized_llvm_ir, module);
   if (listings.assembly) {
-    listings.assembly(generate(*llvm::CloneModule(module), *machine, llvm::CodeGenFileType::AssemblyFile));
+    listings.assembly(
+        generate(*llvm::CloneModule(module), *machine, llvm::CodeGenFileType::AssemblyFile));
   }
   return generate(module, *machine, llvm::CodeGenFileType::ObjectFile);
 }

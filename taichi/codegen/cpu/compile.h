@@ -26,7 +26,8 @@ struct Listings {
 };
 
 // Gives a position-independent ELF object, with a `task_symbol` for each task. Thread-safe.
-std::string compile(std::span<const ir::Function* const> tasks, std::span<const ir::Function> routines, const Target& target,
+std::string compile(std::span<const ir::Function* const> tasks,
+                    std::span<const ir::Function> routines, const Target& target,
                     const Listings& listings = {});
 
 }  // namespace taichi::codegen::cpu

@@ -8,8 +8,6 @@
 
 #include <atomic>
 
-
-
 #include "taichi/codegen/cpu/compile.h"
 #include "taichi/ir/error.h"
 
@@ -56,7 +54,8 @@ Jit::Jit(void* report) : session_(std::make_shared<Session>()) {
   offer("__truncsfhf2", &__truncsfhf2);
   check(session_->runtime.define(orc::absoluteSymbols(std::move(symbols))));
   // The C library: memset, and the few math functions that are not expanded.
-  session_->runtime.addGenerator(unwrap(orc::DynamicLibrarySearchGenerator::Load("libm.so.6", '\0')));
+  session_->runtime.addGenerator(
+      unwrap(orc::DynamicLibrarySearchGenerator::Load("libm.so.6", '\0')));
 }
 
 Jit::Code Jit::load(std::string_view object, size_t tasks) {
@@ -69,7 +68,8 @@ Jit::Code Jit::load(std::string_view object, size_t tasks) {
   library.addToLinkOrder(session_->runtime);
   check(session_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
   for (size_t k = 0; k < tasks; ++k) {
-    code.tasks.push_back(unwrap(session.lookup({&library}, task_symbol(k))).getAddress().toPtr<void*>());
+    code.tasks.push_back(
+        unwrap(session.lookup({&library}, task_symbol(k))).getAddress().toPtr<void*>());
   }
   return code;
 }

@@ -1,13 +1,23 @@
 #pragma once
 
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
+
+#include <array>
 
 namespace taichi::codegen::cpu {
 
-// LLVM keeps its targets in a registry of its own, which must be filled once.
+// LLVM keeps its targets and its switches in globals, which must be set once. This copy of it is
+// ours.
 inline void initialize_native_target() {
-  [[maybe_unused]] static const bool failed =
-      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
+  [[maybe_unused]] static const bool done = [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    // The schedulers are quadratic in loads and stores, and the processor reorders anyway.
+    const std::array switches = {"taichi", "-enable-misched=false", "-disable-post-ra",
+                                 "-enable-post-misched=false", "-pre-RA-sched=source"};
+    return llvm::cl::ParseCommandLineOptions(switches.size(), switches.data());
+  }();
 }
 
 }  // namespace taichi::codegen::cpu

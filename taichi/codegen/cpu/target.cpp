@@ -22,7 +22,8 @@ Target host_target(Simd most) {
   } else {
     target.cpu = llvm::sys::getHostCPUName();
     std::set<std::string> sorted;  // They are part of the cache's key.
-    for (const auto& feature : host) sorted.insert((feature.second ? "+" : "-") + feature.first().str());
+    for (const auto& feature : host)
+      sorted.insert((feature.second ? "+" : "-") + feature.first().str());
     for (const std::string& feature : sorted) target.features += feature + ",";
   }
   // Without this, LLVM expands each gather into a branch for every lane, and takes long over it.

@@ -13,20 +13,24 @@ using ir::OpKind;
 using llvm::Value;
 
 // Threads have 8 MiB of stack by default, and the caller's own frames are on it too.
-constexpr int64_t kMaxStackBytes = 1 << 20;  // For the locals of one function.
-constexpr int64_t kMaxRecursionBytes = 5 << 20;
+constexpr int64_t kMaxStackBytes = 2 << 20;  // For the locals of one function.
+constexpr int64_t kMaxRecursionBytes = 3 << 20;
 
 constexpr int64_t kNowhereBytes = 32;  // The largest cell.
 
 enum Parameter : uint8_t { kContext, kFrame, kBegin, kEnd, kYields };
-// A routine has the same signature as a task. It gets its task's stack pointer, and the caller's words.
+// A routine has the same signature as a task. It gets its task's stack pointer, and the caller's
+// words.
 constexpr Parameter kStackBase = kBegin;
 constexpr Parameter kPassed = kYields;
 
 class TaskEmitter : public Emitter {
  public:
   TaskEmitter(llvm::Function& function, const ir::Function& task, Simd simd, bool is_routine)
-      : Emitter(function, task), simd_(simd), is_routine_(is_routine), bases_(task.buffers().size()) {
+      : Emitter(function, task),
+        simd_(simd),
+        is_routine_(is_routine),
+        bases_(task.buffers().size()) {
     llvm::BasicBlock* const start = add_block("start");
     prologue_end_ = b_.CreateBr(start);
     b_.SetInsertPoint(start);
@@ -34,13 +38,17 @@ class TaskEmitter : public Emitter {
 
   void emit(const ir::Block& body) {
     const Values yields = emit_block(body);
-    for (size_t k = 0; k < yields.size(); ++k) b_.CreateStore(to_memory(yields[k]), slot(kYields, k));
+    for (size_t k = 0; k < yields.size(); ++k)
+      b_.CreateStore(to_memory(yields[k]), slot(kYields, k));
     b_.CreateRetVoid();
+    reserve_stack(pieces_.area_bytes());
   }
 
  private:
+  Value* parameter(Parameter which) { return pieces_.import(function_.getArg(which)); }
+
   Value* slot(Parameter array, uint64_t number) {
-    return b_.CreateConstGEP1_64(b_.getInt64Ty(), function_.getArg(array), number);
+    return b_.CreateConstGEP1_64(b_.getInt64Ty(), parameter(array), number);
   }
 
   // A u1 takes a byte.
@@ -53,14 +61,20 @@ class TaskEmitter : public Emitter {
     return type->isIntOrIntVectorTy(1) ? b_.CreateZExt(value, type->getWithNewBitWidth(8)) : value;
   }
 
-  Value* from_memory(Value* value, ir::Type type) { return type.is_bool() ? b_.CreateIsNotNull(value) : value; }
+  Value* from_memory(Value* value, ir::Type type) {
+    return type.is_bool() ? b_.CreateIsNotNull(value) : value;
+  }
 
-  Value* allocate(int64_t bytes) {
+  void reserve_stack(int64_t bytes) {
     stack_bytes_ += bytes;
     if (stack_bytes_ > kMaxStackBytes) {
-      throw ir::Refusal("local vectors and matrices take more than " + std::to_string(kMaxStackBytes >> 20) +
+      throw ir::Refusal("its variables take more than " + std::to_string(kMaxStackBytes >> 20) +
                         " MiB: keep large tables in fields");
     }
+  }
+
+  Value* allocate(int64_t bytes) {
+    reserve_stack(bytes);
     const llvm::IRBuilderBase::InsertPointGuard guard(b_);
     b_.SetInsertPoint(prologue_end_);
     llvm::AllocaInst* const memory = b_.CreateAlloca(b_.getInt8Ty(), b_.getInt64(bytes));
@@ -73,14 +87,15 @@ class TaskEmitter : public Emitter {
   }
 
   Value* base_of(const ir::Buffer& buffer) {
-    if (buffer.storage == ir::Storage::passed) return function_.getArg(kPassed);
+    if (buffer.storage == ir::Storage::passed) return parameter(kPassed);
     Value*& base = bases_[buffer.id];
     if (base == nullptr) {
       const llvm::IRBuilderBase::InsertPointGuard guard(b_);
       b_.SetInsertPoint(prologue_end_);
-      base = buffer.slot < 0 ? allocate(bytes_of(buffer)) : b_.CreateLoad(b_.getPtrTy(), slot(kFrame, buffer.slot));
+      base = buffer.slot < 0 ? allocate(bytes_of(buffer))
+                             : b_.CreateLoad(b_.getPtrTy(), slot(kFrame, buffer.slot));
     }
-    return base;
+    return pieces_.import(base);
   }
 
   // Where scalar accesses go whose guard is false, which saves a branch: zeros, and then a sink.
@@ -91,11 +106,12 @@ class TaskEmitter : public Emitter {
       b_.SetInsertPoint(prologue_end_);
       b_.CreateMemSet(nowhere_, b_.getInt8(0), kNowhereBytes, {});
     }
-    return b_.CreateConstGEP1_64(b_.getInt8Ty(), nowhere_, for_writing ? kNowhereBytes : 0);
+    return b_.CreateConstGEP1_64(b_.getInt8Ty(), pieces_.import(nowhere_),
+                                 for_writing ? kNowhereBytes : 0);
   }
 
   Value* emit_stop_test() override {
-    llvm::LoadInst* const flag = b_.CreateLoad(b_.getInt8Ty(), function_.getArg(kContext));
+    llvm::LoadInst* const flag = b_.CreateLoad(b_.getInt8Ty(), parameter(kContext));
     flag->setAtomic(llvm::AtomicOrdering::Monotonic);
     return b_.CreateIsNotNull(flag);
   }
@@ -103,8 +119,9 @@ class TaskEmitter : public Emitter {
   Value* emit_effect(const Op& op) override {
     if (op.is_access()) return emit_access(op);
     switch (op.kind) {
-      case OpKind::arg: return from_memory(b_.CreateLoad(memory_type(op.type), slot(kFrame, op.imm)), op.type);
-      case OpKind::chunk: return function_.getArg(op.imm == 0 ? kBegin : kEnd);
+      case OpKind::arg:
+        return from_memory(b_.CreateLoad(memory_type(op.type), slot(kFrame, op.imm)), op.type);
+      case OpKind::chunk: return parameter(op.imm == 0 ? kBegin : kEnd);
       case OpKind::set: return b_.CreateStore(to_memory(get(op.operands[0])), slot(kFrame, op.imm));
       case OpKind::declare:
         if (op.imm == ir::kUnfilled) return nullptr;
@@ -112,23 +129,31 @@ class TaskEmitter : public Emitter {
       case OpKind::print: return emit_report(0, op.site, op.operands, nullptr);
       case OpKind::check: return emit_check(op);
       case OpKind::call: return emit_call(op);
-      default: throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
+      default:
+        throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
     }
   }
 
   // A launch that has been stopped makes no more calls, so that any recursion unwinds quickly.
   Value* emit_call(const Op& op) {
     Value* const top = b_.CreatePtrToInt(b_.CreateStackSave(), b_.getInt64Ty());
-    Value* const base = is_routine_ ? function_.getArg(kStackBase) : top;
+    Value* const base = is_routine_ ? parameter(kStackBase) : top;
     const auto call = [&] {
-      const llvm::FunctionCallee routine =
-          function_.getParent()->getOrInsertFunction(routine_symbol(op.imm), function_.getFunctionType());
-      return b_.CreateCall(routine, {function_.getArg(kContext), function_.getArg(kFrame), base, base, base_of(*op.buffer)});
+      const llvm::FunctionCallee routine = function_.getParent()->getOrInsertFunction(
+          routine_symbol(op.imm), function_.getFunctionType());
+      return b_.CreateCall(
+          routine, {parameter(kContext), parameter(kFrame), base, base, base_of(*op.buffer)});
     };
-    const auto overflow = [&] { return emit_report(static_cast<int>(ir::Fault::recursion), op.site, {}, nullptr); };
+    const auto overflow = [&] {
+      return emit_report(static_cast<int>(ir::Fault::recursion), op.site, {}, nullptr);
+    };
     return emit_either(
         b_.CreateNot(emit_stop_test()),
-        [&] { return emit_either(b_.CreateICmpULT(b_.CreateSub(base, top), b_.getInt64(kMaxRecursionBytes)), call, overflow); },
+        [&] {
+          return emit_either(
+              b_.CreateICmpULT(b_.CreateSub(base, top), b_.getInt64(kMaxRecursionBytes)), call,
+              overflow);
+        },
         [] { return nullptr; });
   }
 
@@ -137,8 +162,10 @@ class TaskEmitter : public Emitter {
   Value* emit_access(const Op& op) {
     const ir::Type type = op.is_write() ? op.value()->type : op.type;
     // The components of a cell share one choice between it and nowhere, and are picked after that.
-    const int64_t component = type.is_vector() ? 0 : (op.imm % op.buffer->cell + op.buffer->cell) % op.buffer->cell;
-    Value* const base = b_.CreateGEP(memory_type(type.scalar), base_of(*op.buffer), b_.getInt64(op.imm - component));
+    const int64_t component =
+        type.is_vector() ? 0 : (op.imm % op.buffer->cell + op.buffer->cell) % op.buffer->cell;
+    Value* const base = b_.CreateGEP(memory_type(type.scalar), base_of(*op.buffer),
+                                     b_.getInt64(op.imm - component));
     Value* const offset = get(op.indices()[0]);
     Value* const guard = get(op.guard());
     Value* const value = op.is_write() ? to_memory(get(op.value())) : nullptr;
@@ -148,11 +175,14 @@ class TaskEmitter : public Emitter {
     }
 
     Value* address = b_.CreateGEP(memory_type(type), base, offset);
-    const auto pick = [&](Value* cell) { return b_.CreateConstGEP1_64(memory_type(type), cell, component); };
+    const auto pick = [&](Value* cell) {
+      return b_.CreateConstGEP1_64(memory_type(type), cell, component);
+    };
     if (op.kind == OpKind::atomic) {
       const auto update = [&] { return from_memory(emit_atomic(op, pick(address), value), type); };
       if (op.guard()->is_true()) return update();
-      return emit_either(guard, update, [&] { return llvm::Constant::getNullValue(type_of(type)); });
+      return emit_either(guard, update,
+                         [&] { return llvm::Constant::getNullValue(type_of(type)); });
     }
     if (!op.guard()->is_true()) address = b_.CreateSelect(guard, address, nowhere(op.is_write()));
     address = pick(address);
@@ -170,7 +200,9 @@ class TaskEmitter : public Emitter {
     Values arguments{base, offset, mask};
     if (writes) arguments.push_back(value);
 
-    const auto address = [&](const Values& x) { return b_.CreateGEP(vector->getScalarType(), x[0], x[1]); };
+    const auto address = [&](const Values& x) {
+      return b_.CreateGEP(vector->getScalarType(), x[0], x[1]);
+    };
     const auto plain = [&]() -> Value* {
       if (writes) return b_.CreateAlignedStore(value, address(arguments), align);
       return b_.CreateAlignedLoad(vector, address(arguments), align);
@@ -184,13 +216,17 @@ class TaskEmitter : public Emitter {
     };
 
     const bool wide_elements = type.bits() >= 32;
-    const bool native = simd_ == Simd::avx512 ? is_run || wide_elements
-                                              : simd_ == Simd::avx2 && wide_elements && (is_run || !writes);
+    const bool native = simd_ == Simd::avx512
+                            ? is_run || wide_elements
+                            : simd_ == Simd::avx2 && wide_elements && (is_run || !writes);
     const auto general = [&] {
-      return native ? masked(arguments) : call_outlined("masked", writes ? b_.getVoidTy() : vector, arguments, masked);
+      return native ? masked(arguments)
+                    : call_outlined("masked", writes ? b_.getVoidTy() : vector, arguments, masked);
     };
     if (!is_run) return general();
-    if (auto* known = llvm::dyn_cast<llvm::Constant>(mask); known != nullptr && known->isAllOnesValue()) return plain();
+    if (auto* known = llvm::dyn_cast<llvm::Constant>(mask);
+        known != nullptr && known->isAllOnesValue())
+      return plain();
     // Before AVX-512 a masked store is slow, above all on AMD, and most masks are full.
     if (simd_ == Simd::avx512 || (native && !writes)) return general();
     return emit_either(b_.CreateAndReduce(mask), plain, general);
@@ -243,16 +279,17 @@ class TaskEmitter : public Emitter {
       report_capacity_ = 2 * operands.size() + 8;
       report_words_ = allocate(8 * static_cast<int64_t>(report_capacity_));
     }
+    Value* const words = pieces_.import(report_words_);
     for (size_t k = 0; k < operands.size(); ++k) {
       Value* value = get(operands[k]);
       if (operands[k]->type.is_vector()) value = b_.CreateExtractElement(value, lane);
-      b_.CreateStore(to_memory(value), b_.CreateConstGEP1_64(b_.getInt64Ty(), report_words_, k));
+      b_.CreateStore(to_memory(value), b_.CreateConstGEP1_64(b_.getInt64Ty(), words, k));
     }
     llvm::Type* const i32 = b_.getInt32Ty();
     const llvm::FunctionCallee report = function_.getParent()->getOrInsertFunction(
         kReportSymbol, b_.getVoidTy(), b_.getPtrTy(), i32, i32, b_.getPtrTy(), i32);
-    return b_.CreateCall(report, {function_.getArg(kContext), b_.getInt32(fault), b_.getInt32(site),
-                                  report_words_, b_.getInt32(operands.size())});
+    return b_.CreateCall(report, {parameter(kContext), b_.getInt32(fault), b_.getInt32(site), words,
+                                  b_.getInt32(operands.size())});
   }
 
   Simd simd_;
@@ -274,7 +311,8 @@ void emit_task(llvm::Module& module, const std::string& name, const ir::Function
   llvm::Type* const i64 = llvm::Type::getInt64Ty(context);
   auto* const type = llvm::FunctionType::get(llvm::Type::getVoidTy(context),
                                              {pointer, pointer, i64, i64, pointer}, false);
-  auto* const function = llvm::cast<llvm::Function>(module.getOrInsertFunction(name, type).getCallee());
+  auto* const function =
+      llvm::cast<llvm::Function>(module.getOrInsertFunction(name, type).getCallee());
   if (is_routine) function->setLinkage(llvm::Function::InternalLinkage);
   function->setDoesNotThrow();
   function->addFnAttr("min-legal-vector-width", std::to_string(target.register_bits()));

@@ -14,6 +14,24 @@ using ir::Scalar;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
+namespace {
+
+// Less than this is not worth a call, which in a hot loop would be felt.
+constexpr int kMinPieceWeight = 150;
+
+// Roughly in instructions. Each basic block burdens LLVM like several.
+int weight_of(const Op& op) {
+  return op.kind == check || op.kind == atomic || !op.blocks.empty() ? 10 : 1;
+}
+
+int weight_of(const ir::Block& block) {
+  int weight = 0;
+  ir::walk(block, [&](const Op& op) { weight += weight_of(op); });
+  return weight;
+}
+
+}  // namespace
+
 Emitter::Emitter(llvm::Function& function, const ir::Function& task)
     : function_(function), b_(function.getContext()), values_(task.op_count()) {
   b_.SetInsertPoint(llvm::BasicBlock::Create(function.getContext(), "entry", &function));
@@ -32,7 +50,7 @@ llvm::Type* Emitter::type_of(ir::Type type) {
 }
 
 Value* Emitter::get(const Op* op) {
-  if (!op->is_constant()) return values_[op->id];
+  if (!op->is_constant()) return pieces_.import(values_[op->id]);
   if (op->type.is_float()) return llvm::ConstantFP::get(type_of(op->type), op->real());
   return llvm::ConstantInt::get(type_of(op->type), op->imm, op->type.is_signed());
 }
@@ -58,18 +76,16 @@ Value* Emitter::call_outlined(llvm::StringRef name, llvm::Type* result, const Va
   std::string full_name = name.str();
   llvm::raw_string_ostream spelling(full_name);
   llvm::SmallVector<llvm::Type*> types;
-  for (const Value* argument : arguments) spelling << '.' << *types.emplace_back(argument->getType());
+  for (const Value* argument : arguments)
+    spelling << '.' << *types.emplace_back(argument->getType());
   spelling << '.' << *result;
 
   llvm::Module& module = *function_.getParent();
   llvm::Function* helper = module.getFunction(full_name);
   if (helper == nullptr) {
-    helper = llvm::Function::Create(llvm::FunctionType::get(result, types, false),
-                                    llvm::Function::InternalLinkage, full_name, module);
-    helper->addFnAttrs(llvm::AttrBuilder(b_.getContext(), function_.getAttributes().getFnAttrs()));
-    helper->addFnAttr(llvm::Attribute::NoInline);
+    helper = add_helper(function_, full_name, llvm::FunctionType::get(result, types, false));
     const llvm::IRBuilderBase::InsertPointGuard guard(b_);
-    b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", helper));
+    b_.SetInsertPoint(&helper->getEntryBlock());
     Values parameters;
     for (llvm::Argument& parameter : helper->args()) parameters.push_back(&parameter);
     Value* const value = body(parameters);
@@ -82,7 +98,8 @@ Value* Emitter::emit_either(Value* test, llvm::function_ref<Value*()> usual,
                             llvm::function_ref<Value*()> rare) {
   std::array blocks = {add_block("usual"), add_block("rare")};
   llvm::BasicBlock* const after = add_block("after");
-  b_.CreateCondBr(test, blocks[0], blocks[1], llvm::MDBuilder(b_.getContext()).createLikelyBranchWeights());
+  b_.CreateCondBr(test, blocks[0], blocks[1],
+                  llvm::MDBuilder(b_.getContext()).createLikelyBranchWeights());
   std::array<Value*, 2> values{};
   for (size_t side = 0; side < 2; ++side) {
     b_.SetInsertPoint(blocks[side]);
@@ -90,7 +107,8 @@ Value* Emitter::emit_either(Value* test, llvm::function_ref<Value*()> usual,
     blocks[side] = b_.CreateBr(after)->getParent();
   }
   b_.SetInsertPoint(after);
-  if (values[0] == nullptr || values[1] == nullptr || values[0]->getType()->isVoidTy()) return nullptr;
+  if (values[0] == nullptr || values[1] == nullptr || values[0]->getType()->isVoidTy())
+    return nullptr;
   llvm::PHINode* const phi = b_.CreatePHI(values[0]->getType(), 2);
   for (size_t side = 0; side < 2; ++side) phi->addIncoming(values[side], blocks[side]);
   return phi;
@@ -99,16 +117,27 @@ Value* Emitter::emit_either(Value* test, llvm::function_ref<Value*()> usual,
 // Control flow.
 
 Emitter::Values Emitter::emit_block(const ir::Block& block) {
+  int remaining = weight_of(block);
+  bool in_piece = false;
   for (const Op* op : block.ops) {
+    if (pieces_.is_full() && remaining >= kMinPieceWeight) {
+      if (std::exchange(in_piece, true)) pieces_.leave();
+      pieces_.enter();
+    }
+    pieces_.grow(weight_of(*op));
+    remaining -= weight_of(*op);
+    for (const ir::Block* inner : op->blocks) remaining -= weight_of(*inner);
     if (op->kind == if_) {
       emit_if(*op);
     } else if (op->is_loop()) {
       emit_loop(*op);
     } else {
-      const bool is_arithmetic = op->is_pure() && op->kind != read && op->kind != arg && op->kind != chunk;
+      const bool is_arithmetic =
+          op->is_pure() && op->kind != read && op->kind != arg && op->kind != chunk;
       values_[op->id] = is_arithmetic ? emit_value(*op) : emit_effect(*op);
     }
   }
+  if (in_piece) pieces_.leave();
   return get(block.yields);
 }
 
@@ -147,7 +176,8 @@ void Emitter::emit_loop(const Op& op) {
   const Values initial = get(op.carried(op.operands));
   Values entering = initial;
   if (counted) entering.insert(entering.begin(), get(op.operands[0]));
-  b_.CreateCondBr(counted ? b_.CreateICmpSLT(entering[0], get(op.operands[1])) : b_.getTrue(), top, after);
+  b_.CreateCondBr(counted ? b_.CreateICmpSLT(entering[0], get(op.operands[1])) : b_.getTrue(), top,
+                  after);
 
   b_.SetInsertPoint(top);
   llvm::SmallVector<llvm::PHINode*> phis;
@@ -160,7 +190,8 @@ void Emitter::emit_loop(const Op& op) {
   next.erase(next.begin());
   const Values last = next;
   if (counted) {
-    next.insert(next.begin(), b_.CreateNSWAdd(phis[0], llvm::ConstantInt::get(phis[0]->getType(), 1)));
+    next.insert(next.begin(),
+                b_.CreateNSWAdd(phis[0], llvm::ConstantInt::get(phis[0]->getType(), 1)));
     go_on = b_.CreateAnd(b_.CreateICmpSLT(next[0], get(op.operands[1])), go_on);
   }
   // An innermost `for` ends within seconds. Any other loop may not, and must notice an interrupt.
@@ -187,14 +218,16 @@ Value* Emitter::emit_value(const Op& op) {
     case deinterleave: return emit_shuffle(op);
     default: break;
   }
-  return x.size() == 1 ? emit_unary(op, x[0]) : emit_binary(op.kind, op.operands[0]->type, x[0], x[1]);
+  return x.size() == 1 ? emit_unary(op, x[0])
+                       : emit_binary(op.kind, op.operands[0]->type, x[0], x[1]);
 }
 
 Value* Emitter::emit_library_call(intrinsic::ID id, const Values& arguments) {
   llvm::Type* const type = arguments[0]->getType();
   const auto call = [&](const Values& values) { return b_.CreateIntrinsic(id, {type}, values); };
-  return type->isVectorTy() ? call_outlined(intrinsic::getBaseName(id).substr(5), type, arguments, call)
-                            : call(arguments);
+  return type->isVectorTy()
+             ? call_outlined(intrinsic::getBaseName(id).substr(5), type, arguments, call)
+             : call(arguments);
 }
 
 Value* Emitter::emit_unary(const Op& op, Value* x) {
@@ -221,7 +254,8 @@ Value* Emitter::emit_unary(const Op& op, Value* x) {
     case lane: return b_.CreateExtractElement(x, op.imm);
     case ir::OpKind::lane_bits: return lane_bits(x);
     case reduce: return emit_reduce(op, x);
-    default: throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
+    default:
+      throw ir::InternalError("`" + std::string(info(op.kind).name) + "` reached the emitter");
   }
 }
 
@@ -271,7 +305,8 @@ Value* Emitter::emit_binary(ir::OpKind kind, ir::Type type, Value* a, Value* b) 
 Value* Emitter::emit_division(ir::OpKind kind, ir::Type type, Value* a, Value* b) {
   const auto number = [&](int value) { return llvm::ConstantInt::getSigned(b->getType(), value); };
   Value* const is_zero = b_.CreateICmpEQ(b, number(0));
-  Value* const traps = type.is_signed() ? b_.CreateOr(is_zero, b_.CreateICmpEQ(b, number(-1))) : is_zero;
+  Value* const traps =
+      type.is_signed() ? b_.CreateOr(is_zero, b_.CreateICmpEQ(b, number(-1))) : is_zero;
   const bool is_fixed = llvm::isa<llvm::Constant>(b);
   Value* const divisor = b_.CreateSelect(traps, number(1), b);
 
@@ -279,7 +314,8 @@ Value* Emitter::emit_division(ir::OpKind kind, ir::Type type, Value* a, Value* b
   if (type.is_vector() && type.bits() <= 32 && !is_fixed) {
     // There is no SIMD integer division, but a double holds the quotient's integer part exactly.
     const ir::Type wide = type.with_scalar(Scalar::f64);
-    quotient = emit_cast(b_.CreateFDiv(emit_cast(a, type, wide), emit_cast(divisor, type, wide)), wide, type);
+    quotient = emit_cast(b_.CreateFDiv(emit_cast(a, type, wide), emit_cast(divisor, type, wide)),
+                         wide, type);
   } else {
     quotient = type.is_signed() ? b_.CreateSDiv(a, divisor) : b_.CreateUDiv(a, divisor);
   }
@@ -303,11 +339,13 @@ Value* Emitter::emit_cast(Value* x, ir::Type from, ir::Type to) {
   if ((from.scalar == Scalar::f16 || to.scalar == Scalar::f16) && from != single && to != single) {
     return emit_cast(emit_cast(x, from, single), single, to);
   }
-  if (from.is_integer()) return from.is_signed() ? b_.CreateSIToFP(x, target) : b_.CreateUIToFP(x, target);
+  if (from.is_integer())
+    return from.is_signed() ? b_.CreateSIToFP(x, target) : b_.CreateUIToFP(x, target);
   if (to.is_float()) return b_.CreateFPCast(x, target);
 
   // Through a signed type, so that negative numbers wrap as they do in C programs. A value out of
-  // range is poison to LLVM, which could then drop a bounds check: `freeze` makes it just some number.
+  // range is poison to LLVM, which could then drop a bounds check: `freeze` makes it just some
+  // number.
   const bool wide = to.bits() == 64 || to.scalar == Scalar::u32;
   Value* whole = b_.CreateFPToSI(x, type_of(to.with_scalar(wide ? Scalar::i64 : Scalar::i32)));
   if (to.scalar == Scalar::u64) {
@@ -321,7 +359,8 @@ Value* Emitter::emit_cast(Value* x, ir::Type from, ir::Type to) {
 Value* Emitter::emit_reduce(const Op& op, Value* x) {
   if (op.type.is_bool() && op.combiner == bit_or) return b_.CreateIsNotNull(lane_bits(x));
   for (int half = op.operands[0]->type.lanes / 2; half > 0; half /= 2) {
-    x = emit_binary(op.combiner, op.type, b_.CreateShuffleVector(x, llvm::createSequentialMask(0, half, 0)),
+    x = emit_binary(op.combiner, op.type,
+                    b_.CreateShuffleVector(x, llvm::createSequentialMask(0, half, 0)),
                     b_.CreateShuffleVector(x, llvm::createSequentialMask(half, half, 0)));
   }
   return b_.CreateExtractElement(x, uint64_t{0});

@@ -3,6 +3,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "taichi/codegen/llvm/pieces.h"
 #include "taichi/ir/function.h"
 
 namespace taichi::codegen {
@@ -36,6 +37,7 @@ class Emitter {
 
   llvm::Function& function_;
   llvm::IRBuilder<> b_;
+  Pieces pieces_{b_};
 
  private:
   llvm::Value* emit_value(const ir::Op& op);

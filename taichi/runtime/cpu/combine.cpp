@@ -55,11 +55,13 @@ void drain(T* __restrict target, T* __restrict copy, size_t count) {
 
 }  // namespace
 
-void combine(const Reduction& reduction, Word& total, const Word* shares, size_t count, size_t stride) {
+void combine(const Reduction& reduction, Word& total, const Word* shares, size_t count,
+             size_t stride) {
   with_type(reduction.element, [&]<class T>(T) {
     auto running = static_cast<Exact<T>>(read_as<T>(&total));
     for (size_t k = 0; k < count; ++k) {
-      running = apply(reduction.combiner, running, static_cast<Exact<T>>(read_as<T>(&shares[k * stride])));
+      running = apply(reduction.combiner, running,
+                      static_cast<Exact<T>>(read_as<T>(&shares[k * stride])));
     }
     write_as(&total, static_cast<T>(running));
   });

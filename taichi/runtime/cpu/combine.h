@@ -8,7 +8,8 @@
 namespace taichi::runtime::cpu {
 
 // Folds `count` words, `stride` apart, into `total`, in order. Floats are combined as doubles.
-void combine(const Reduction& reduction, Word& total, const Word* shares, size_t count, size_t stride);
+void combine(const Reduction& reduction, Word& total, const Word* shares, size_t count,
+             size_t stride);
 
 // Adds `bytes` of `copy` to `target`, and leaves the copy all zeros again.
 void drain(Element element, std::byte* target, std::byte* copy, size_t bytes);

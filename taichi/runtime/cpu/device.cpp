@@ -29,7 +29,8 @@ double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// Subnormal numbers are a hundred times as slow. Kernels treat them as zero; their callers must not.
+// Subnormal numbers are a hundred times as slow. Kernels treat them as zero; their callers must
+// not.
 class FlushToZero {
  public:
   FlushToZero() { _mm_setcsr(saved_ | kFlags); }
@@ -51,7 +52,8 @@ uint64_t next_key(uint64_t& state) {
 }
 
 size_t bytes_of(const Region& region, std::span<const Word> frame) {
-  return (region.count >= 0 ? region.count : frame[region.slot + 1]) * runtime::bytes_of(region.element);
+  return (region.count >= 0 ? region.count : frame[region.slot + 1]) *
+         runtime::bytes_of(region.element);
 }
 
 size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
@@ -71,12 +73,14 @@ class Device::Loop {
     task_.code(&context_, frame_.data(), 0, 0, yields);
     vectors_ = static_cast<int64_t>(yields[0]);
     // The share of an empty chunk is the identity.
-    for (size_t k = 0; k < task_.reductions.size(); ++k) frame_[task_.reductions[k].slot] = yields[kSizeYields + k];
+    for (size_t k = 0; k < task_.reductions.size(); ++k)
+      frame_[task_.reductions[k].slot] = yields[kSizeYields + k];
     if (vectors_ <= 0) return;
 
     choose_chunk(static_cast<double>(yields[1]));
     choose_threads();
-    if (threads_ == 1 && task_.reductions.empty()) chunk_ = std::max(chunk_, divide_up(vectors_, 4));
+    if (threads_ == 1 && task_.reductions.empty())
+      chunk_ = std::max(chunk_, divide_up(vectors_, 4));
     lend_copies();
     const int64_t chunks = divide_up(vectors_, chunk_);
     for (int64_t first = 0; first < chunks && !context_.stopped(); first += kMaxChunksAtOnce) {
@@ -88,19 +92,24 @@ class Device::Loop {
  private:
   void choose_chunk(double iterations) {
     double least = task_.bounded ? kMinCyclesInChunk / task_.cycles : 1;
-    if (task_.ordered) least = std::max(least, kOrderedIterations * static_cast<double>(vectors_) / iterations);
-    chunk_ = std::max(std::min(vectors_ / kChunks, kMaxVectorsInChunk), static_cast<int64_t>(std::ceil(least)));
+    if (task_.ordered)
+      least = std::max(least, kOrderedIterations * static_cast<double>(vectors_) / iterations);
+    chunk_ = std::max(std::min(vectors_ / kChunks, kMaxVectorsInChunk),
+                      static_cast<int64_t>(std::ceil(least)));
   }
 
   void choose_threads() {
     double each = task_.nanoseconds;
     if (each == 0) each = task_.bounded ? task_.cycles * kNanosecondsPerCycle : 1e6;
     const double work = each * static_cast<double>(vectors_);
-    double most = std::min(work / kMinNanosecondsPerThread, static_cast<double>(divide_up(vectors_, chunk_)));
-    for (const Region& region : task_.scatters) copied_bytes_ += whole_lines(bytes_of(region, frame_));
+    double most =
+        std::min(work / kMinNanosecondsPerThread, static_cast<double>(divide_up(vectors_, chunk_)));
+    for (const Region& region : task_.scatters)
+      copied_bytes_ += whole_lines(bytes_of(region, frame_));
     if (copied_bytes_ > 0) {
       const auto bytes = static_cast<double>(copied_bytes_);
-      most = std::min({most, work / (bytes * kNanosecondsPerCopiedByte), 1 + kMaxCopiedBytes / bytes});
+      most =
+          std::min({most, work / (bytes * kNanosecondsPerCopiedByte), 1 + kMaxCopiedBytes / bytes});
     }
     if (task_.max_threads > 0) most = std::min<double>(most, task_.max_threads);
     threads_ = static_cast<int>(std::clamp<double>(most, 1, device_.threads_));
@@ -113,7 +122,8 @@ class Device::Loop {
     device_.yields_.resize(std::max(device_.yields_.size(), stride * (reduces ? count : threads_)));
     Word* const yields = device_.yields_.data();
 
-    const bool timed = !task_.bounded || task_.cycles * static_cast<double>(vectors_) > kMinCyclesInChunk;
+    const bool timed =
+        !task_.bounded || task_.cycles * static_cast<double>(vectors_) > kMinCyclesInChunk;
     const double start = timed ? now() : 0;
     alignas(64) int64_t done_here = 0;
     device_.for_each(threads_, count, [&](int thread, int64_t k) {
@@ -125,7 +135,8 @@ class Device::Loop {
     });
     // A loop that was slow lately keeps its threads for a while.
     if (timed && done_here > 0) {
-      task_.nanoseconds = std::max((now() - start) * 1e9 / static_cast<double>(done_here), task_.nanoseconds * 0.75);
+      task_.nanoseconds = std::max((now() - start) * 1e9 / static_cast<double>(done_here),
+                                   task_.nanoseconds * 0.75);
     }
 
     for (size_t k = 0; k < task_.reductions.size(); ++k) {
@@ -160,7 +171,9 @@ class Device::Loop {
       const int drainers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads_));
       device_.for_each(drainers, pieces, [&](int, int64_t piece) {
         const size_t start = piece * kDrainedBytesAtOnce;
-        const auto at = [&](int thread) { return read_as<std::byte*>(&frame_of(thread)[region.slot]) + start; };
+        const auto at = [&](int thread) {
+          return read_as<std::byte*>(&frame_of(thread)[region.slot]) + start;
+        };
         for (int thread = 1; thread < threads_; ++thread) {
           drain(region.element, at(0), at(thread), std::min(kDrainedBytesAtOnce, bytes - start));
         }
@@ -212,7 +225,8 @@ void Device::for_each(int threads, int64_t count, const Work& work) {
   pool_->run(threads, std::cref(job));
 }
 
-void Device::launch(const Kernel& kernel, std::span<Word> frame, Context& context, const Timer& timer) {
+void Device::launch(const Kernel& kernel, std::span<Word> frame, Context& context,
+                    const Timer& timer) {
   frame[kRandomKeySlot] = next_key(random_state_);
   std::vector<std::unique_ptr<Allocation>> temporaries;
   for (const Region& region : kernel.temporaries) {

@@ -18,7 +18,8 @@ class Device {
   Device(int threads, uint64_t seed);
 
   // `frame` holds the arguments, and afterwards the results. `timer`, if set, hears of each task.
-  void launch(const Kernel& kernel, std::span<Word> frame, Context& context, const Timer& timer = {});
+  void launch(const Kernel& kernel, std::span<Word> frame, Context& context,
+              const Timer& timer = {});
 
   // In a forked child, where the workers are gone.
   void forget_threads();
@@ -26,8 +27,8 @@ class Device {
  private:
   class Loop;
 
-  // Hands out the numbers below `count`. Each thread starts in a share of its own, which it will find
-  // in its cache at the next launch, and then helps with the others'.
+  // Hands out the numbers below `count`. Each thread starts in a share of its own, which it will
+  // find in its cache at the next launch, and then helps with the others'.
   template <class Work>
   void for_each(int threads, int64_t count, const Work& work);
 

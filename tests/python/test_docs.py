@@ -1,0 +1,28 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from taichi.examples import vortex_street
+from taichi.lang.config import Config
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/language.md"])
+def test_the_examples_of_a_page_run(page, import_source):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    import_source("".join(examples))
+
+
+def test_every_option_is_documented():
+    page = (ROOT / "docs/options.md").read_text()
+    assert [name for name in vars(Config()) if f"`{name}`" not in page] == []
+
+
+def test_the_demo_saves_a_picture(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("sys.argv", ["demo", "--steps=300", f"--picture={tmp_path}/demo.png"])
+    vortex_street.main()
+    assert "million cell updates" in capsys.readouterr().out
+    assert vortex_street.ti.tools.imread(tmp_path / "demo.png")[1:-1, 1:-1].std() > 5
