@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from taichi import _lib, _snode, algorithms, experimental, lang, math, profiler, tools, types
+from taichi import (
+    _lib,
+    _snode,
+    algorithms,
+    experimental,
+    lang,
+    linalg,
+    math,
+    profiler,
+    tools,
+    types,
+)
 from taichi.lang.compound_types import dataclass
 from taichi.lang.config import Arch as _Arch
 from taichi.lang.config import Extension as extension  # noqa: N813
@@ -92,13 +103,13 @@ from taichi.lang.runtime import runtime as _runtime
 from taichi.lang.snode import FieldsBuilder, SNode, axes, root
 from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
-from taichi.types import ref, template
+from taichi.types import ref, sparse_matrix_builder, template
 
 x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch
 cpu = x86_64 = x64
 gpu = [cuda, vulkan, metal, opengl, dx11, dx12, gles, amdgpu]
 
-i, j, k, l = (axes(_number) for _number in range(4))  # noqa: E741
+i, j, k, l = (axes(_number) for _number in range(4))
 ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
 ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 

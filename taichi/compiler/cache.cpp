@@ -21,6 +21,7 @@ constexpr const char* kSuffix = ".kernel";
 template <class Archive>
 void transfer(Archive& archive, CacheEntry& entry) {
   archive.plain(entry.kernel.slots);
+  archive.plain(entry.kernel.needs_large_stack);
   archive.plain(entry.kernel.cycles);
   archive.list(entry.kernel.temporaries);
   archive.length(entry.kernel.tasks);

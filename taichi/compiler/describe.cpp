@@ -21,6 +21,16 @@ runtime::Region region_of(const ir::Buffer& buffer) {
   return {element_of(buffer.type), buffer.slot, buffer.span().value_or(-1)};
 }
 
+// Any op may be spilled as a whole vector.
+bool needs_large_stack(const passes::Task& task) {
+  constexpr int64_t kSmallStackBytes = 24 << 10;
+  int64_t bytes = 0;
+  ir::walk(task.function.body(), [&](const ir::Op& op) {
+    bytes += 8 * (op.kind == ir::OpKind::declare ? op.buffer->span().value_or(0) : 1) * task.lanes;
+  });
+  return bytes > kSmallStackBytes || ir::makes_calls(task.function.body());
+}
+
 Combiner combiner_of(ir::OpKind kind) {
   switch (kind) {
     case ir::OpKind::mul: return Combiner::mul;
@@ -51,6 +61,7 @@ void describe(const passes::Task& task, runtime::Kernel& kernel) {
   }
   for (const ir::Buffer& buffer : task.scatters) described.scatters.push_back(region_of(buffer));
   kernel.tasks.push_back(std::move(described));
+  kernel.needs_large_stack = kernel.needs_large_stack || needs_large_stack(task);
   kernel.cycles += passes::is_bounded(whole) ? passes::estimate_cost(whole) / task.lanes
                                              : std::numeric_limits<double>::infinity();
 }

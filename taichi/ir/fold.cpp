@@ -43,7 +43,7 @@ std::optional<Wide> fold_integers(OpKind kind, Type type, Wide a, Wide b) {
     case clz: return type.bits() - std::bit_width(pattern);
     case add: return a + b;
     case sub: return a - b;
-    case mul: return static_cast<uint64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+    case mul: return Wide{static_cast<uint64_t>(a) * static_cast<uint64_t>(b)};
     case div: return b == 0 ? 0 : a / b;
     case rem: return b == 0 ? 0 : a % b;
     case floor_div: return b == 0 ? 0 : a / b - (rounds_up ? 1 : 0);

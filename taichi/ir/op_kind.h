@@ -133,7 +133,7 @@ inline constexpr int64_t kNoWrap = 1;
 // The `imm` of a `declare` whose variable is written whole before it is read.
 inline constexpr int64_t kUnfilled = 1;
 
-// The `imm` of a `while` that is known to end soon, so that it need not look out for an interrupt.
+// The `imm` of a loop that is known to end soon, so that it need not look out for an interrupt.
 inline constexpr int64_t kBounded = 1;
 
 // The `imm` of a `check`. Its first operand says that the fault happened; the rest describe it.

@@ -223,7 +223,10 @@ class Parser {
     op.kind = parse_kind();
     op.combiner = parse_combiner();
     if (op.effect() != Effect::region && !results.empty()) op.type = results[0].type;
-    if (accept("@") && (op.buffer = buffers_[take()]) == nullptr) fail("a known buffer");
+    if (accept("@")) {
+      op.buffer = buffers_[take()];
+      if (op.buffer == nullptr) fail("a known buffer");
+    }
     op.operands = op.is_access() ? parse_access(op) : parse_uses();
     if (accept("#")) op.imm = to_number<int64_t>(take());
     if (accept("!")) op.site = to_number<int>(take());

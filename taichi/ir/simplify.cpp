@@ -81,6 +81,16 @@ Op* simplify_division(Builder& b, OpKind kind, Op* x, Op* y) {
   return natural && floors ? b.apply(quotient ? div : rem, x, y) : nullptr;
 }
 
+Op* simplify_and_or(Builder& b, OpKind kind, Op* x, Op* y) {
+  if (x == y) return x;
+  if (y->is_integer(0)) return kind == bit_and ? y : x;
+  if (is_all_ones(y)) return kind == bit_and ? x : y;
+  if (is_negation(x, y)) return b.integer(x->type, kind == bit_and ? 0 : -1);
+  if (x->kind == kind && (x->operands[0] == y || x->operands[1] == y)) return x;
+  if (y->kind == kind && (y->operands[0] == x || y->operands[1] == x)) return y;
+  return nullptr;
+}
+
 Op* simplify_integers(Builder& b, OpKind kind, Op* x, Op* y) {
   switch (kind) {
     case abs: return x->range.low >= 0 ? x : nullptr;
@@ -103,14 +113,7 @@ Op* simplify_integers(Builder& b, OpKind kind, Op* x, Op* y) {
       if (y->range.high <= x->range.low) return kind == min ? y : x;
       return nullptr;
     case bit_and:
-    case bit_or:
-      if (x == y) return x;
-      if (y->is_integer(0)) return kind == bit_and ? y : x;
-      if (is_all_ones(y)) return kind == bit_and ? x : y;
-      if (is_negation(x, y)) return b.integer(x->type, kind == bit_and ? 0 : -1);
-      if (x->kind == kind && (x->operands[0] == y || x->operands[1] == y)) return x;
-      if (y->kind == kind && (y->operands[0] == x || y->operands[1] == x)) return y;
-      return nullptr;
+    case bit_or: return simplify_and_or(b, kind, x, y);
     case bit_xor:
     case shl:
     case shr: return y->is_integer(0) ? x : nullptr;
@@ -126,6 +129,8 @@ Op* simplify_reals(Builder& b, OpKind kind, Op* x, Op* y) {
     case add: return any_zero || is_real(y, -0.0) ? x : nullptr;
     case sub: return any_zero || is_real(y, 0.0) ? x : nullptr;
     case mul: return is_real(y, 1.0) ? x : nullptr;
+    case min:
+    case max: return y->is_constant() && std::isnan(y->real()) ? x : nullptr;
     case div: {
       int exponent = 0;
       const bool exact_inverse = y->is_constant() &&

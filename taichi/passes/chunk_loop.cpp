@@ -17,6 +17,9 @@ namespace {
 
 using enum OpKind;
 
+// Counts stop here instead of wrapping around. No loop gets that far in years.
+constexpr int64_t kMaxCount = int64_t{1} << 56;
+
 class Chunker : public Rewriter {
  public:
   explicit Chunker(const Task& task) : Rewriter(task.function), lanes_(task.lanes) {}
@@ -47,17 +50,32 @@ class Chunker : public Rewriter {
     return b_.apply(add, begin, b_.cast(steps, begin->type.scalar));
   }
 
+  Op* length_of(Op* begin, Op* end) {
+    Op* const distance = b_.apply(sub, b_.cast(end, Scalar::i64), b_.cast(begin, Scalar::i64));
+    if (begin->type == Scalar::i32) return at_least_zero(distance);
+    Op* const capped =
+        b_.cast(b_.apply_constant(min, b_.cast(distance, Scalar::u64), kMaxCount), Scalar::i64);
+    return b_.select(b_.apply(lt, begin, end), capped, b_.zero(Scalar::i64));
+  }
+
+  Op* product(Op* x, Op* y) {
+    Op* const exact = b_.apply(mul, x, y);
+    if ((x->range * y->range).high <= kMaxCount) return exact;
+    Op* const rough = b_.apply(mul, b_.cast(x, Scalar::f64), b_.cast(y, Scalar::f64));
+    return b_.select(b_.apply_constant(lt, rough, kMaxCount), exact,
+                     b_.integer(Scalar::i64, kMaxCount));
+  }
+
   void chunk_rows(const Op& loop) {
     const Values bounds = get(loop.operands);
     Values lengths;
     for (size_t k = 0; k < bounds.size(); k += 2) {
-      lengths.push_back(at_least_zero(
-          b_.apply(sub, b_.cast(bounds[k + 1], Scalar::i64), b_.cast(bounds[k], Scalar::i64))));
+      lengths.push_back(length_of(bounds[k], bounds[k + 1]));
     }
     Op* const per_row = divide_up(lengths.back(), b_.integer(Scalar::i64, lanes_));
     Op* rows = b_.integer(Scalar::i64, 1);
-    for (size_t k = 0; k + 1 < lengths.size(); ++k) rows = b_.apply(mul, rows, lengths[k]);
-    size_ = {b_.apply(mul, rows, per_row), b_.apply(mul, rows, lengths.back())};
+    for (size_t k = 0; k + 1 < lengths.size(); ++k) rows = product(rows, lengths[k]);
+    size_ = {product(rows, per_row), product(rows, lengths.back())};
 
     Op* const begin = at_least_zero(b_.emit(chunk, Scalar::i64, {}, {.imm = 0}));
     Op* const end = at_least_zero(b_.emit(chunk, Scalar::i64, {}, {.imm = 1}));

@@ -1,14 +1,22 @@
 #include "taichi/passes/dependence.h"
 
+#include "taichi/passes/cost.h"
+
 namespace taichi::passes {
 namespace {
 
 using namespace ir;
 
 constexpr int kMaxAffineOps = 32;
-// Sums wrap at 2^32, so a large factor could bring distant iterations together again.
 constexpr Wide kMaxFactor = 1 << 24;
 constexpr int kMaxLanes = 32;
+
+// Casts and sums wrap around, so a form only gives its index modulo this.
+constexpr Wide kModulus = Wide{1} << 32;
+
+bool contains_congruent(const Range& range, Wide value) {
+  return ((value - range.low) % kModulus + kModulus) % kModulus <= range.high - range.low;
+}
 
 Wide magnitude(Wide value) { return value < 0 ? -value : value; }
 Range scaled(const Op* value, Wide factor) { return value->range * Range{factor, factor}; }
@@ -22,7 +30,7 @@ Wide Dependence::Affine::coefficient(const Op* value) const {
 
 void Dependence::Affine::add(const Op* value, Wide factor, int& budget) {
   if (value->is_constant()) {
-    constant += factor * value->integer();
+    constant = static_cast<int32_t>(constant + factor * value->integer());
     return;
   }
   if (--budget > 0 && value->is_pure() && !value->operands.empty() && value->type.bits() >= 32) {
@@ -35,7 +43,7 @@ void Dependence::Affine::add(const Op* value, Wide factor, int& budget) {
     }
     Wide scale = 0;
     if (value->kind == OpKind::neg) scale = -1;
-    if (value->kind == OpKind::mul && y->is_constant()) scale = y->integer();
+    if (value->kind == OpKind::mul && y->is_constant()) scale = static_cast<int32_t>(y->imm);
     if (value->kind == OpKind::cast && x->type.is_integer() && x->type.bits() >= 32) scale = 1;
     if (scale != 0 && magnitude(factor * scale) <= kMaxFactor) {
       add(x, factor * scale, budget);
@@ -90,7 +98,10 @@ void Dependence::mark_separated_axes(const Accesses& accesses, size_t axis,
   Wide reach = spread ? spread->high - spread->low : 0;
   for (const auto& [step, k] : steps) {
     if (step <= reach) return;
-    reach += step * (body_.params[k]->range.high - body_.params[k]->range.low);
+    const Range& range = body_.params[k]->range;
+    reach += step * (range.high - range.low);
+    // A loop whose length is not known is trusted not to run its index around all 2^32 values.
+    if (reach >= kModulus && constant_trips(*body_.owner, k)) return;
   }
   for (const auto& step : steps) separated[step.second] = true;
 }
@@ -126,7 +137,8 @@ bool Dependence::lanes_stay_apart(const Op& a, const Op& b) {
     // `gap` is the distance within one lane. The other lane must not be able to make it up.
     bool apart = true;
     for (int distance = 1 - kMaxLanes; distance < kMaxLanes; ++distance) {
-      if (distance != 0 && gap.contains(distance * second.coefficient(lane))) apart = false;
+      if (distance != 0 && contains_congruent(gap, distance * second.coefficient(lane)))
+        apart = false;
     }
     if (apart) return true;
   }

@@ -8,6 +8,7 @@
 // op's identity, and the next promote_locals does the rest.
 #include "taichi/passes/find_reductions.h"
 
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -27,6 +28,15 @@ struct Place {
   Accesses accesses;
   OpKind combiner;
 };
+
+// Unlike `min`, `if x < p: p = x` never replaces a NaN.
+bool compares_floats(const Place& place) {
+  const auto is_comparison = [](const Op* first, const Op* next) {
+    return first->kind == load && first->block != next->block;
+  };
+  return Type(place.accesses[0]->buffer->type).is_float() &&
+         std::ranges::adjacent_find(place.accesses, is_comparison) != place.accesses.end();
+}
 
 class ReductionFinder : public Rewriter {
  public:
@@ -50,14 +60,15 @@ class ReductionFinder : public Rewriter {
         a.kind == b.kind && a.type == b.type && a.imm == b.imm && a.buffer == b.buffer;
     const bool repeatable =
         a.kind == load ? !written_.contains(a.buffer) : a.is_pure() && !a.operands.empty();
-    return alike && repeatable && --budget > 0 &&
+    --budget;
+    return alike && repeatable && budget > 0 &&
            std::ranges::equal(a.operands, b.operands,
                               [&](const Op* x, const Op* y) { return same_value(*x, *y, budget); });
   }
 
   // The op by which a load and the store after it update their place.
   std::optional<OpKind> combiner_of(const Op& old, const Op& write) const {
-    if (old.kind != load || write.kind != store || !old.guard()->is_true()) return std::nullopt;
+    if (old.kind != load || write.kind != store) return std::nullopt;
     const Op& value = *write.value();
     if (write.block == old.block) {
       const OpKind kind = value.kind == sub ? add : value.kind;
@@ -175,7 +186,9 @@ class ReductionFinder : public Rewriter {
     for (const Place& place : places) {
       const Scalar type = place.accesses[0]->buffer->type;
       const Buffer* const accumulator = b_.declare(Buffer::local(type));
-      b_.store(accumulator, identity(b_, place.combiner, type));
+      const double infinity = place.combiner == min ? HUGE_VAL : -HUGE_VAL;
+      b_.store(accumulator, compares_floats(place) ? b_.real(type, infinity)
+                                                   : identity(b_, place.combiner, type));
       for (const Op* access : place.accesses) accumulators_[access->id] = accumulator;
       combiners.push_back(place.combiner);
     }
@@ -188,7 +201,12 @@ class ReductionFinder : public Rewriter {
     for (size_t k = 0; k < places.size(); ++k) {
       const Op& access = *places[k].accesses[0];
       Values operands = get(access.indices());
-      operands.insert(operands.begin(), {get(access.guard()), totals[k]});
+      operands.insert(operands.begin(), get(access.guard()));
+      if (compares_floats(places[k])) {
+        Op* const old = b_.emit(load, totals[k]->type, operands, {.buffer = get(access.buffer)});
+        operands[0] = b_.both(operands[0], b_.apply(eq, old, old));
+      }
+      operands.insert(operands.begin() + 1, totals[k]);
       b_.emit(atomic, totals[k]->type, operands,
               {.buffer = get(access.buffer), .combiner = combiners[k]});
     }

@@ -46,7 +46,8 @@ class AccessLowering : public Rewriter {
         (buffer.storage != ir::Storage::field && buffer.storage != ir::Storage::array))
       return 1;
     int64_t cell = 1;
-    for (size_t k = buffer.axes.size(); k-- > 0 && (run_time_axes_[buffer.id] >> k & 1) == 0;) {
+    for (size_t k = buffer.axes.size(); k-- > 0;) {
+      if ((run_time_axes_[buffer.id] >> k & 1) != 0) break;
       const auto& [extent, stride] = buffer.axes[k].back();
       if (!extent.is_constant() || stride.value != cell || cell * extent.value > kMaxCell) break;
       cell *= extent.value;

@@ -142,14 +142,14 @@ void Rewriter::copy_loop(const Op& op) {
 }
 
 Op* identity(ir::Builder& builder, OpKind combiner, Type type) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   const auto either = [&](double real, ir::Wide integer) {
     return type.is_float() ? builder.real(type, real) : builder.integer(type, integer);
   };
   switch (combiner) {
     case OpKind::mul: return either(1, 1);
-    case OpKind::min: return either(kInfinity, ir::Range::of(type).high);
-    case OpKind::max: return either(-kInfinity, ir::Range::of(type).low);
+    case OpKind::min: return either(kNan, ir::Range::of(type).high);
+    case OpKind::max: return either(kNan, ir::Range::of(type).low);
     case OpKind::bit_and: return builder.integer(type, -1);
     default: return either(-0.0, 0);
   }

@@ -60,7 +60,8 @@ class Vectorizer : public Rewriter {
   }
 
   Values scalar_row(const Op& row) {
-    const Values params = b_.open(for_, with_identities(get(row.operands), row));
+    const Values params =
+        b_.open(for_, with_identities(get(row.operands), row), {.imm = ir::kBounded});
     set(row.body().params[0], params[0]);
     const Values terms = rewrite_block(row.body());
     Values yields{b_.boolean(true)};
@@ -81,7 +82,7 @@ class Vectorizer : public Rewriter {
     Values totals = with_identities({}, row);
     const auto run_vectors = [&](Op* from, Op* to, bool masked) {
       totals.insert(totals.begin(), {from, to});
-      const Values params = b_.open(for_, totals);
+      const Values params = b_.open(for_, totals, {.imm = ir::kBounded});
       Op* const done = b_.apply_constant(mul, params[0], lanes_);
       Op* const first = b_.apply(add, begin, b_.cast(done, begin->type.scalar));
       set(row.body().params[0], first);
@@ -333,7 +334,8 @@ class Vectorizer : public Rewriter {
       return Values(last.begin() + std::ssize(params), last.end() - 2);
     };
     Values results =
-        counted ? b_.branch(memory_.any(entering), run_loop, [&] { return initial; }) : run_loop();
+        counted ? b_.branch(memory_.any(entering), run_loop, [&] { return Values(initial); })
+                : run_loop();
     mask_ = outer;
     in_bounds_ = outer_in_bounds;
     return results;

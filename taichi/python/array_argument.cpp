@@ -88,6 +88,20 @@ void ArrayArgument::classify() {
     lowest_ = past_highest_ = nullptr;
   }
   signature_.layout = static_cast<int>(layout);
+  if (layout != Layout::compact && overlaps_itself()) signature_.writable = 0;
+}
+
+// As a sliding window does. Taken from the smallest up, each stride must clear all before it.
+bool ArrayArgument::overlaps_itself() const {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (int k = 0; k < signature_.axes; ++k) {
+    if (extents_[k] > 1) axes.emplace_back(std::abs(strides_[k]), extents_[k]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  return std::ranges::any_of(axes, [&](const auto& axis) {
+    return axis.first <= std::exchange(reach, reach + axis.first * (axis.second - 1));
+  });
 }
 
 void ArrayArgument::mark_overlaps(std::span<ArrayArgument> arrays) {

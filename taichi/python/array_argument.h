@@ -42,6 +42,7 @@ class ArrayArgument {
 
  private:
   void classify();
+  bool overlaps_itself() const;
 
   Signature signature_;
   std::shared_ptr<runtime::Allocation> pin_;

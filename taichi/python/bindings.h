@@ -4,7 +4,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <exception>
+#include <unistd.h>
 #include <mutex>
 
 #include "taichi/runtime/element.h"
@@ -52,19 +52,46 @@ inline bool from_python(runtime::Element element, void* address, PyObject* numbe
   });
 }
 
+// Lets other Python threads run while it lives.
+class WithoutPython {
+ public:
+  WithoutPython() = default;
+  WithoutPython(const WithoutPython&) = delete;
+  WithoutPython& operator=(const WithoutPython&) = delete;
+  ~WithoutPython() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // Python is shutting down, and ends a daemon thread by unwinding it, which would abort.
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 // Takes a program's lock. Its holder may need Python's, so we let go of that while we wait.
 inline std::unique_lock<std::mutex> take(std::mutex& mutex) {
   std::unique_lock lock(mutex, std::try_to_lock);
   if (!lock) {
-    const py::gil_scoped_release unlocked;
+    const WithoutPython unlocked;
     lock.lock();
   }
   return lock;
 }
 
+// For long work, which needs a program's lock and not Python's.
+template <class Work>
+void run_unlocked(std::mutex& mutex, const Work& work) {
+  const WithoutPython unlocked;
+  const std::scoped_lock lock(mutex);
+  work();
+}
+
 // Runs the body of a type's slot, which CPython calls directly and which must not throw.
 template <class Result, class Body>
-Result run_slot(Result failure, const Body& body) noexcept {
+Result run_slot(Result failure, const Body& body) {
   try {
     return body();
   } catch (...) {

@@ -194,15 +194,17 @@ class Call {
       };
     }
 
+    const auto start = [&] { program.device().launch(kernel, frame_, context, timer); };
+    const auto run = [&] {
+      kernel.needs_large_stack ? runtime::with_large_stack(std::cref(start)) : start();
+    };
     if (kernel.cycles <= kBriefCycles) {
       const auto lock = take(program.mutex());
-      program.device().launch(kernel, frame_, context, timer);
+      run();
     } else {
       std::optional<InterruptWatch> watch;
       if (kernel.cycles > kLongCycles) watch.emplace(context);
-      const py::gil_scoped_release unlocked;
-      const std::scoped_lock lock(program.mutex());
-      program.device().launch(kernel, frame_, context, timer);
+      run_unlocked(program.mutex(), run);
     }
     if (context.out_of_memory()) throw std::bad_alloc();
     if (context.stopped() && PyErr_CheckSignals() != 0) throw py::error_already_set();

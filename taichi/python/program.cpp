@@ -38,11 +38,9 @@ py::tuple compile(Program& program, const std::vector<ir::Function*>& functions,
     traced.routines.push_back(std::exchange(*routine, ir::Function()));
   Listings listings;
   std::shared_ptr<const CompiledKernel> kernel;
-  {
-    const py::gil_scoped_release unlocked;
-    const std::scoped_lock lock(program.mutex());
-    kernel = program.compile(traced, listings);
-  }
+  run_unlocked(program.mutex(), [&] {
+    runtime::with_large_stack([&] { kernel = program.compile(traced, listings); });
+  });
   return py::make_tuple(std::const_pointer_cast<CompiledKernel>(kernel), listings.text,
                         listings.scalar_because);
 }
@@ -60,6 +58,7 @@ auto profile(Program& program) {
 auto latest_events(Program& program) {
   const auto lock = take(program.mutex());
   std::vector<std::tuple<std::string, double, double>> rows;
+  rows.reserve(program.profiler().latest_events().size());
   for (const auto& event : program.profiler().latest_events())
     rows.emplace_back(*event.name, event.start, event.seconds);
   return rows;

@@ -54,6 +54,7 @@ struct Kernel {
   std::vector<Task> tasks;
   std::vector<Region> temporaries;  // Each launch needs this memory.
   int slots = 0;
+  bool needs_large_stack = false;
   double cycles = 0;  // An estimate. Infinite if a loop's length is only known at run time.
 };
 

@@ -26,7 +26,7 @@ std::string vector_loop(const std::string& body) {
   return R"(
     field @x:i32[1000*1] at $1
     field @v:i32[3000*1] at $2 cell 3
-    for 0:i64, 16:i64 { |%vector:i64|
+    for 0:i64, 16:i64 #1 { |%vector:i64|
       %done:i64 = mul %vector, 4:i64
       %i:i32 = cast %done
   )" + body +

@@ -2,7 +2,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from taichi.examples import vortex_street
 from taichi.lang.config import Config
 

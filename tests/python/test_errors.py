@@ -196,3 +196,25 @@ def test_a_value_that_python_smuggles_out_of_its_branch_is_refused():
 def test_features_that_are_missing_are_refused():
     with pytest.raises(ti.TaichiRuntimeError, match="sparse"):
         ti.root.pointer(ti.i, 4)
+
+
+def test_a_huge_unsigned_index_does_not_wrap_into_a_negative_offset():
+    x = ti.field(int, 8, offset=-4)
+
+    @ti.kernel
+    def poke(index: ti.u32):
+        x[index] = 7
+
+    poke(3)
+    with pytest.raises(ti.TaichiAssertionError):
+        poke(2**32 - 1)
+    assert x.to_numpy().tolist() == [0] * 7 + [7]
+
+
+def test_an_array_that_overlaps_itself_is_not_written():
+    @ti.kernel
+    def poke(a: ti.types.ndarray()):
+        a[0, 1] = 1
+
+    with pytest.raises(ti.TaichiSyntaxError, match="overlaps itself"):
+        poke(np.lib.stride_tricks.sliding_window_view(np.zeros(9), 2, writeable=True))

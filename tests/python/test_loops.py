@@ -238,3 +238,68 @@ def test_streaming_code_has_no_gathers_or_locks(capsys):
     assembly = capsys.readouterr().out
     assert re.search(r"\bv?mulps|vfmadd\w+ps", assembly)
     assert not re.search(r"gather|lock|call", assembly)
+
+
+@pytest.mark.parametrize("dtype", [ti.u32, ti.u64])
+def test_an_index_that_wraps_around_hides_no_dependence(dtype):
+    x = ti.field(int, 20)
+
+    @ti.kernel
+    def count():
+        for i in range(1, 20):
+            x[i] = x[dtype(i) - 1] + 1
+
+    count()
+    assert x.to_numpy().tolist() == list(range(20))
+
+
+def test_a_reduction_into_an_element_that_needs_a_bounds_check():
+    ti.init(cpu_max_num_threads=4)
+
+    @ti.kernel
+    def count(n: int, out: ti.types.ndarray(), k: int):
+        for i in range(n):
+            out[k] = out[k] + 1
+            if i > out[k + 1]:
+                out[k + 1] = i
+
+    out = np.zeros(3, np.int32)
+    count(20_000_000, out, 1)
+    assert out.tolist() == [0, 20_000_000, 19_999_999]
+
+
+@pytest.mark.parametrize("n", [0, 40])
+def test_reductions_treat_nan_as_their_serial_forms_do(n):
+    @ti.kernel
+    def least(start: float, n: int) -> ti.math.vec2:
+        by_min, by_test = start, start
+        for i in range(n):
+            by_min = min(by_min, i + 1.0)
+            if i + 1.0 < by_test:
+                by_test = i + 1.0
+        return ti.math.vec2(by_min, by_test)
+
+    np.testing.assert_array_equal(least(np.nan, n), [1 if n else np.nan, np.nan])
+    np.testing.assert_array_equal(least(5, n), [1, 1] if n else [5, 5])
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        (2**63 - 1, -(2**63), 1),
+        (0, 10**10, 10**9),
+        (2**63 - 1, -(2**63), -(2**62)),
+        (-(2**63), 2**63 - 1, -1),
+    ],
+)
+def test_ranges_at_the_ends_of_64_bits(span):
+    @ti.kernel
+    def summary(begin: ti.i64, end: ti.i64, step: ti.i64) -> tuple[int, ti.i64]:
+        count, highest = 0, ti.i64(0)
+        for i in range(begin, end, step):
+            count, highest = count + 1, max(highest, i)
+        for _ in range(max(begin, end), min(begin, end)):
+            count += 1
+        return count, highest
+
+    assert summary(*span) == (len(range(*span)), max([0, *range(*span)]))

@@ -197,3 +197,32 @@ def test_ctrl_c_stops_a_kernel_unless_the_program_handles_it(run_python):
         print(spin(interrupt_once_running(), 10**9))
     """)
     assert printed == "stopped\n1000000000\n"
+
+
+def test_small_stacks_and_daemon_threads_end_well(run_python):
+    printed = run_python("""
+        import threading
+        import taichi as ti
+        ti.init()
+        @ti.real_func
+        def depth(n: int) -> int:
+            return 0 if n == 0 else (depth(n - 1) + 1) % 100_000
+        @ti.kernel
+        def dive(n: int) -> int:
+            return depth(n)
+        def work():
+            print(dive(15_000))
+            try:
+                dive(10**8)
+            except ti.TaichiAssertionError:
+                print("refused")
+        def forever():
+            while True:
+                dive(1000)
+        threading.stack_size(256 << 10)
+        worker = threading.Thread(target=work)
+        worker.start()
+        worker.join()
+        threading.Thread(target=forever, daemon=True).start()
+    """)
+    assert printed == "15000\nrefused\n"

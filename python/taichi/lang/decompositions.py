@@ -163,7 +163,7 @@ def _svd_3x3(matrix: Any, dtype: DataType) -> tuple[Any, Any, Any]:
     return left, Vector([left[:, k].dot(columns[:, k]) for k in range(3)]), right
 
 
-def svd(A: Any, dt: Any = None) -> tuple[Any, Any, Any]:  # noqa: N803 (the API's name)
+def svd(A: Any, dt: Any = None) -> tuple[Any, Any, Any]:
     """(U, S, V) with A = U @ S @ V.transpose(), and S diagonal in falling order of size.
 
     V is a rotation. For a 3x3 matrix so is U, and the last entry of S has the determinant's sign.
@@ -179,7 +179,7 @@ def svd(A: Any, dt: Any = None) -> tuple[Any, Any, Any]:  # noqa: N803 (the API'
     return left, _diagonal(values * scale), right
 
 
-def polar_decompose(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
+def polar_decompose(A: Any, dt: Any = None) -> tuple[Any, Any]:
     """(R, S) with A = R @ S, R orthogonal and S symmetric. Signs are as in `svd`."""
     matrix, scale, dtype = _prepare("polar_decompose", A, dt)
     if matrix.n == 2:
@@ -190,7 +190,7 @@ def polar_decompose(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
     return left @ right.transpose(), scaled @ right.transpose()
 
 
-def sym_eig(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
+def sym_eig(A: Any, dt: Any = None) -> tuple[Any, Any]:
     """The eigenvalues of a symmetric matrix, and its unit eigenvectors as columns.
 
     They are in falling order for a 2x2 matrix, and in rising order for a 3x3.
@@ -204,7 +204,7 @@ def sym_eig(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
     return -negated * scale, vectors
 
 
-def eig(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
+def eig(A: Any, dt: Any = None) -> tuple[Any, Any]:
     """The complex eigenvalues and unit eigenvectors of a 2x2 matrix.
 
     Each eigenvalue is a row (real, imaginary) of a 2x2 matrix. Each eigenvector is a column of a
@@ -232,7 +232,7 @@ def eig(A: Any, dt: Any = None) -> tuple[Any, Any]:  # noqa: N803
     return Matrix(values) * scale, Matrix.cols(vectors)
 
 
-def solve(A: Any, b: Any, dt: Any = None) -> Any:  # noqa: N803
+def solve(A: Any, b: Any, dt: Any = None) -> Any:
     """The x with A @ x = b, by elimination with pivoting."""
     matrix, scale, dtype = _prepare("solve", A, dt)
     size = matrix.n

@@ -17,6 +17,7 @@ from taichi.lang.place import Indexed, Place, as_index
 from taichi.lang.snode import SNode, root
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.trace import current, tracing
+from taichi.lang.value import Value, select
 
 Layout = enum.Enum("Layout", "AOS SOA")
 
@@ -222,7 +223,10 @@ class DenseField(Field):
             )
         cell: list[Any] = [as_index(index) for index in indices]
         for axis, lowest in enumerate(self._first):
-            cell[axis] = as_index(cell[axis] - lowest)
+            shifted = cell[axis] - lowest
+            # A huge unsigned index looks negative by now, and must not land inside.
+            is_unsigned = isinstance(indices[axis], Value) and not indices[axis].dtype.is_signed
+            cell[axis] = as_index(select(cell[axis] < 0, -1, shifted) if is_unsigned else shifted)
         return Place(current(), self._buffer(), self.dtype, self._element_shape, tuple(cell), self)
 
     def __repr__(self) -> str:

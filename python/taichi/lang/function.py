@@ -17,6 +17,7 @@ from taichi.lang.compound_types import CompoundType, cook_type
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiNameError, TaichiSyntaxError
 from taichi.lang.source import Source
+from taichi.lang.triplets import SparseMatrixBuilderType
 
 EMPTY = inspect.Parameter.empty
 
@@ -99,7 +100,7 @@ class Definition:
         is_first = parameter.name == next(iter(self.signature.parameters))
         if annotation is EMPTY and is_first and (is_method or parameter.name == "self"):
             return Template()
-        if annotation is Template or annotation is NdarrayType:
+        if any(annotation is kind for kind in (Template, NdarrayType, SparseMatrixBuilderType)):
             return annotation()
         if is_value_type(annotation) or isinstance(annotation, Template | NdarrayType | RefType):
             return annotation

@@ -82,7 +82,7 @@ def get_addr(f: DenseField, indices: Any) -> Any:
     return value.cast(address, u64)
 
 
-def rescale_index(a: Any, b: Any, I: Any) -> Any:  # noqa: E741, N803 (the API's name)
+def rescale_index(a: Any, b: Any, I: Any) -> Any:
     """The index into `b` that covers the same part of space as the index `I` into `a`."""
     entries = tensor.flatten(I)[0]
     for axis, (source, target) in enumerate(zip(a.shape[: len(entries)], b.shape, strict=False)):

@@ -128,7 +128,9 @@ class Place:
 
     def _converted(self, new: Any) -> list[Value]:
         if self.owner is not None and self.owner._is_read_only:
-            raise TaichiSyntaxError(f"This writes to {self.owner._describe()}, which is read-only.")
+            raise TaichiSyntaxError(
+                f"This writes to {self.owner._describe()}, which is read-only or overlaps itself."
+            )
         items, shape = ([new], ()) if type(new) is Value else tensor.flatten(new)
         if shape != self.shape:
             if shape == ():

@@ -56,7 +56,7 @@ def _stray(fault: Fault, subject: Indexed, index_types: tuple[DataType, ...], wo
 def _explain(fault: Fault, site: Site, words: bytes) -> str:
     match fault:
         case Fault.assertion:
-            return f"An assertion failed: {render(site.subject, words)}"
+            return render(site.subject, words)
         case Fault.division:
             return "An integer was divided by zero."
         case Fault.negative_power:

@@ -12,7 +12,7 @@ using ir::Op;
 using ir::OpKind;
 using llvm::Value;
 
-// Threads have 8 MiB of stack by default, and the caller's own frames are on it too.
+// Together they fit the stack that runtime::with_large_stack provides.
 constexpr int64_t kMaxStackBytes = 2 << 20;  // For the locals of one function.
 constexpr int64_t kMaxRecursionBytes = 3 << 20;
 

@@ -28,6 +28,19 @@ int weight_of(const ir::Block& block) {
   int weight = 0;
   ir::walk(block, [&](const Op& op) { weight += weight_of(op); });
   return weight;
+}  // Whether a loop must look out for an interrupt. In the tightest loops that would be felt, and
+   // they
+// end within seconds.
+bool may_be_long(const Op& loop) {
+  constexpr ir::Wide kLongWork = ir::Wide{1} << 36;
+  bool has_inner_loop = false;
+  ir::walk(loop.body(), [&](const Op& op) {
+    has_inner_loop = has_inner_loop || (op.is_loop() && op.imm != ir::kBounded);
+  });
+  if (has_inner_loop || loop.imm == ir::kBounded || loop.kind == while_)
+    return has_inner_loop || loop.imm != ir::kBounded;
+  const ir::Range& index = loop.body().params[0]->range;
+  return (index.high - index.low) * (weight_of(loop.body()) + 1) > kLongWork;
 }
 
 }  // namespace
@@ -194,10 +207,7 @@ void Emitter::emit_loop(const Op& op) {
                 b_.CreateNSWAdd(phis[0], llvm::ConstantInt::get(phis[0]->getType(), 1)));
     go_on = b_.CreateAnd(b_.CreateICmpSLT(next[0], get(op.operands[1])), go_on);
   }
-  // An innermost `for` ends within seconds. Any other loop may not, and must notice an interrupt.
-  bool may_be_long = !counted && op.imm != ir::kBounded;
-  ir::walk(body, [&](const Op& inner) { may_be_long = may_be_long || inner.kind == for_; });
-  if (may_be_long) go_on = b_.CreateAnd(go_on, b_.CreateNot(emit_stop_test()));
+  if (may_be_long(op)) go_on = b_.CreateAnd(go_on, b_.CreateNot(emit_stop_test()));
   llvm::BasicBlock* const bottom = b_.CreateCondBr(go_on, top, after)->getParent();
   for (size_t k = 0; k < phis.size(); ++k) phis[k]->addIncoming(next[k], bottom);
 

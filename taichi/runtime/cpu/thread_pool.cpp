@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 namespace taichi::runtime::cpu {
 namespace {
@@ -39,12 +40,13 @@ ThreadPool::~ThreadPool() {
   closing_ = true;
   ++round_;
   round_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  workers_.clear();
 }
 
 void ThreadPool::run(int threads, const Job& job) {
   while (std::ssize(workers_) + 1 < threads) {
-    workers_.emplace_back(&ThreadPool::serve, this, static_cast<int>(workers_.size()) + 1);
+    workers_.emplace_back(
+        [this, thread = static_cast<int>(workers_.size()) + 1] { serve(thread); });
   }
   threads_ = threads;
   job_ = &job;

@@ -3,8 +3,9 @@
 
 #include <atomic>
 #include <functional>
-#include <thread>
-#include <vector>
+#include <list>
+
+#include "taichi/runtime/stack.h"
 
 namespace taichi::runtime::cpu {
 
@@ -27,7 +28,7 @@ class ThreadPool {
  private:
   void serve(int thread);
 
-  std::vector<std::thread> workers_;
+  std::list<Thread> workers_;
   alignas(64) std::atomic<uint32_t> round_ = 0;
   std::atomic<const Job*> job_ = nullptr;
   std::atomic<int> threads_ = 0;

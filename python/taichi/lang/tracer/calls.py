@@ -20,7 +20,7 @@ from taichi.lang.function import EMPTY, Definition, result_type
 from taichi.lang.intrinsics import is_run_time
 from taichi.lang.iteration import Range
 from taichi.lang.matrix import Matrix
-from taichi.lang.packs import StructArray
+from taichi.lang.packs import PackType, StructArray
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Tensor
 from taichi.lang.trace import KINDS
@@ -83,7 +83,7 @@ def _parameter(name: str, annotation: Any, given: Any) -> Any:
             )
         given.check(annotation, name)
         return given
-    if annotation is EMPTY:
+    if annotation is EMPTY or isinstance(annotation, PackType):
         return place.declare(given)
     if isinstance(annotation, MatrixType | StructType):
         if take_apart(given, annotation) is None and not (

@@ -15,7 +15,6 @@ from taichi.lang.exception import (
 from taichi.lang.field import Field
 from taichi.lang.matrix import SWIZZLES, swizzle
 from taichi.lang.ndarray import Ndarray
-from taichi.lang.packs import StructArray
 from taichi.lang.place import ChosenPlace, Place
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Shape, Tensor
@@ -80,7 +79,7 @@ def _component(whole: Any, key: Any) -> Any:
 
 
 def subscript(base: Any, key: Any) -> Any:
-    if isinstance(base, Field | ArrayParameter | StructArray):
+    if hasattr(type(base), "_element"):
         return base._element(_cell_indices(key))
     if isinstance(base, Tensor) or (isinstance(base, Place) and base.shape):
         return _component(base, key)

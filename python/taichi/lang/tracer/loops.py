@@ -5,9 +5,9 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from taichi.lang import place, value
+from taichi.lang import ops, place, value
 from taichi.lang.array_parameter import ArrayParameter
-from taichi.lang.dtype import i32, i64, u1, u32
+from taichi.lang.dtype import i32, i64, u1, u32, u64
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.field import Field
 from taichi.lang.iteration import Grouped, Range, ndrange
@@ -41,10 +41,14 @@ def _range_space(span: Any) -> Space:
     )
     if isinstance(step, int) and step == 1:
         return Space([(start, stop)])
-    # Counting in 64 bits, the length of an i32 range cannot overflow.
-    length = value.cast(stop, i64) - value.cast(start, i64)  # type: ignore[operator]
-    count = -(-length // value.cast(step, i64))
-    return Space([(0, count if count.known is None else count.known)], scaling=(start, step))
+    # The distance between two integers always fits a u64.
+    first, last, stride = (ops.cast(x, i64) for x in (start, stop, step))
+    low, high = (ops.select(stride > 0, *ends) for ends in ((first, last), (last, first)))
+    count = ops.select(
+        low < high, ops.cast(high - low - 1, u64) // ops.cast(abs(stride), u64) + 1, 0
+    )
+    dtype = i64 if any(map(_is_wide, (start, stop, step))) else i32
+    return Space([(0, count)], scaling=(ops.cast(start, dtype), ops.cast(step, dtype)))
 
 
 def _lowest(field: Any) -> tuple[int, ...]:
@@ -164,9 +168,7 @@ class Loops(Statements):
             bounds += [
                 value.cast(bound, i64 if any(map(_is_wide, pair)) else i32) for bound in pair
             ]
-        scaling: list[Any] = [
-            value.cast(x, i64 if any(map(_is_wide, space.scaling)) else i32) for x in space.scaling
-        ]
+        scaling = space.scaling
 
         def iterate(counters: list[int]) -> None:
             by_axis = {

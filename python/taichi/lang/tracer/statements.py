@@ -150,9 +150,8 @@ class Statements(Expressions):
             return
 
         def fail() -> None:
-            message = text.Text().add(
-                ast.unparse(node.test) if node.msg is None else self.value_of(node.msg)
-            )
+            message = text.Text().add("An assertion failed: ")
+            message.add(ast.unparse(node.test) if node.msg is None else self.value_of(node.msg))
             self.node = node.test
             value.check(value.as_value(True), Fault.assertion, message.pieces, *message.values)
 

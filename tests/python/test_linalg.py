@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import scipy.io
+
+import taichi as ti
+
+N = 30
+CHAIN = 2.5 * np.eye(N) - np.eye(N, k=1) - np.eye(N, k=-1)
+
+
+@ti.kernel
+def add_chain(matrix: ti.types.sparse_matrix_builder(), diagonal: float, n: int):
+    for i in range(n):
+        matrix[i, i] += diagonal
+        if i > 0:
+            matrix[i, i - 1] -= 1
+            matrix[i - 1, i] -= 1
+
+
+def chain(diagonal=2.5):
+    builder = ti.linalg.SparseMatrixBuilder(N, N, 3 * N, ti.f64)
+    add_chain(builder, diagonal, N)
+    return builder.build()
+
+
+def test_operators_and_files(tmp_path):
+    a, v = chain(), np.arange(N, dtype=float)
+    a[0, 5] = 2
+    dense = CHAIN.copy()
+    dense[0, 5] = 2
+    combined = 2 * (a @ a.transpose()) - a * a + a
+    np.testing.assert_allclose(combined @ v, (2 * dense @ dense.T - dense * dense + dense) @ v)
+    a.mmwrite(tmp_path / "a.mtx")
+    assert scipy.io.mminfo(tmp_path / "a.mtx")[:3] == (N, N, np.count_nonzero(dense))
+
+
+@pytest.mark.parametrize("kind", ["LLT", "LDLT", "LU"])
+def test_factorisations(kind):
+    b, solver = ti.ndarray(ti.f64, N), ti.linalg.SparseSolver(ti.f64, kind)
+    b.fill(1)
+    solver.compute(chain())
+    np.testing.assert_allclose(CHAIN @ solver.solve(b).to_numpy(), 1)
+    solver.compute(chain(-2.5))
+    assert solver.info() == (kind != "LLT")
+    solver.compute(0 * chain())
+    with pytest.raises(ti.TaichiRuntimeError, match="singular"):
+        solver.solve(b)
+
+
+def test_a_builder_refuses_too_much_and_entries_outside():
+    builder = ti.linalg.SparseMatrixBuilder(N, N, 10)
+    with pytest.raises(ti.TaichiAssertionError, match=r"(?s)in add_chain.*is full"):
+        add_chain(builder, 1, N)
+    with pytest.raises(ti.TaichiRuntimeError, match="room for 10"):
+        builder.build()
+    with pytest.raises(ti.TaichiAssertionError, match=r"\[2, 2\] is outside"):
+        add_chain(ti.linalg.SparseMatrixBuilder(2, 2, 10), 1, 3)
+
+
+def test_conjugate_gradients():
+    x, converged = ti.linalg.SparseCG(chain(), np.ones(N), atol=1e-10).solve()
+    assert converged
+    np.testing.assert_allclose(CHAIN @ x, 1)
+
+
+@pytest.mark.parametrize("solve", [ti.linalg.MatrixFreeCG, ti.linalg.MatrixFreeBICGSTAB])
+def test_matrix_free_solvers(solve):
+    @ti.kernel
+    def multiply(v: ti.template(), product: ti.template()):
+        for i in v:
+            product[i] = 2.5 * v[i] - v[i - 1] - v[i + 1]
+
+    b, x = ti.field(ti.f64, N), ti.field(ti.f64, N)
+    b.fill(1)
+    assert not solve(ti.linalg.LinearOperator(multiply), b, x, tol=1e-10, maxiter=2)
+    assert solve(ti.linalg.LinearOperator(multiply), b, x, tol=1e-10)
+    np.testing.assert_allclose(CHAIN @ x.to_numpy(), 1)
