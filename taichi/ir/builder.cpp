@@ -208,6 +208,10 @@ Values Builder::close(Values yields, const std::vector<OpKind>& combiners) {
   return results;
 }
 
+void Builder::discard(int depth) {
+  while (this->depth() > depth) close_block({});
+}
+
 Values Builder::branch(Op* test, const std::function<Values()>& yes,
                        const std::function<Values()>& no) {
   if (test->is_constant()) return test->is_true() ? yes() : no();

@@ -19,6 +19,7 @@ class Builder {
   Function finish(Values yields = {});
   Function& function() { return function_; }
   int depth() const { return open_.back()->depth; }
+  const Block& block_at(int depth) const { return *open_.at(depth); }
 
   Op* integer(Type type, Wide value);  // Wraps, or rounds if the type is a float.
   Op* real(Type type, double value);
@@ -52,6 +53,8 @@ class Builder {
   void open_else(Values yields);
   // Ends the region op, and returns its results. A `parallel` needs a combiner for each yield.
   Values close(Values yields, const std::vector<OpKind>& combiners = {});
+  // Drops the open regions that lie deeper than `depth`, with all that they hold.
+  void discard(int depth);
   // An `if`, or just one side of it when the test is a constant.
   Values branch(Op* test, const std::function<Values()>& yes, const std::function<Values()>& no);
 

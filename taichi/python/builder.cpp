@@ -1,6 +1,8 @@
 // The tracer's way into the IR. Values, buffers, types and kinds of op cross as plain integers.
 #include "taichi/ir/builder.h"
 
+#include <unordered_map>
+
 #include "taichi/ir/error.h"
 #include "taichi/ir/verify.h"
 #include "taichi/python/bindings.h"
@@ -49,6 +51,7 @@ class TraceBuilder {
 
   int declare(int type, const std::vector<int64_t>& shape, int depth) {
     const Buffer* const buffer = b_.declare(Buffer::local(scalar(type), shape), depth);
+    homes_[buffer] = &b_.block_at(depth);
     return buffer->id;
   }
 
@@ -73,6 +76,7 @@ class TraceBuilder {
   // there are no `values`, and otherwise stores these, or folds them in by `combiner`.
   Ids access(int buffer_id, const Ids& indices, const Ids& written, int combiner, int site) {
     const Buffer& buffer = b_.function().buffers().at(buffer_id);
+    if (const auto home = homes_.find(&buffer); home != homes_.end()) require_open(*home->second);
     const auto kind = written.empty() ? OpKind::load
                       : combiner == 0 ? OpKind::store
                                       : OpKind::atomic;
@@ -124,16 +128,19 @@ class TraceBuilder {
 
   void open_else() { b_.open_else({}); }
   void close(const Ids& yields) { b_.close(values(yields)); }
+  void discard(int depth) { b_.discard(depth); }
 
  private:
+  static void require_open(const Block& block) {
+    if (block.open) return;
+    throw Refusal(
+        "this value was computed inside a loop or branch that has ended, and reached here through "
+        "a Python object: assign it to a variable that is declared before the loop or branch");
+  }
+
   Op* value(int id) {
     Op& op = b_.function().op(id);
-    if (!op.block->open) {
-      throw Refusal(
-          "this value was computed inside a loop or branch that has ended, and reached here "
-          "through a "
-          "Python object: assign it to a variable that is declared before the loop or branch");
-    }
+    require_open(*op.block);
     return &op;
   }
 
@@ -161,6 +168,7 @@ class TraceBuilder {
   }
 
   Builder b_;
+  std::unordered_map<const Buffer*, const Block*> homes_;  // Of variables.
 };
 
 }  // namespace
@@ -189,7 +197,8 @@ void bind_builder(py::module_& module) {
       .def("call", &TraceBuilder::call)
       .def("open", &TraceBuilder::open)
       .def("open_else", &TraceBuilder::open_else)
-      .def("close", &TraceBuilder::close);
+      .def("close", &TraceBuilder::close)
+      .def("discard", &TraceBuilder::discard);
 }
 
 }  // namespace taichi::python

@@ -101,7 +101,7 @@ class StructType(CompoundType):
     def __instancecheck__(self, instance: Any) -> bool:
         if not isinstance(instance, Struct) or instance._type is not None:
             return isinstance(instance, Struct) and instance._type == self
-        return instance.keys == list(self.members)
+        return list(instance._members) == list(self.members)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -121,7 +121,7 @@ class StructType(CompoundType):
 
     def cast(self, struct: Any) -> Struct:
         """From a struct or dict with the same members."""
-        given = struct.entries if isinstance(struct, Struct) else struct
+        given = struct._as_dict() if isinstance(struct, Struct) else struct
         if not isinstance(given, dict) or given.keys() != self.members.keys():
             raise TaichiSyntaxError(f"A {self} cannot be made from {describe(struct)}.")
         members = {name: convert(given[name], member) for name, member in self.members.items()}
@@ -170,7 +170,7 @@ def type_of(thing: Any) -> Any:
     """Of a scalar, a vector, a matrix or a struct. Python's numbers have the default types."""
     if isinstance(thing, Struct):
         return thing._type or StructType(
-            {name: type_of(member) for name, member in thing.entries.items()}
+            {name: type_of(member) for name, member in thing._as_dict().items()}
         )
     if isinstance(thing, Matrix):
         return element_type(type_of(thing.flat()[0]), thing.get_shape())

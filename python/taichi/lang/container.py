@@ -136,7 +136,7 @@ class Container(_core.Cells):
 
     def _read(self, key: Any) -> Any:
         element = self._layout.element(self._cell(key))
-        return Tensor.wrap(element) if self._element_shape else element.item()
+        return Tensor.view(element) if self._element_shape else element.item()
 
     def _as_element(self, given: Any) -> np.ndarray:
         array = _numbers(given)
@@ -223,6 +223,10 @@ class Container(_core.Cells):
         raise NotImplementedError(
             f"Only a kernel can loop over a {self._kind}. In Python, use `to_numpy()`."
         )
+
+    def __copy__(self) -> Any:
+        """A shallow copy shares the cells."""
+        return self
 
     def __str__(self) -> str:
         return str(self.to_numpy())

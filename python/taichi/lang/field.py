@@ -229,6 +229,9 @@ class DenseField(Field):
             cell[axis] = as_index(select(cell[axis] < 0, -1, shifted) if is_unsigned else shifted)
         return Place(current(), self._buffer(), self.dtype, self._element_shape, tuple(cell), self)
 
+    def __str__(self) -> str:
+        return repr(self) if self._shape is None else super().__str__()
+
     def __repr__(self) -> str:
         return f"<ti.field of {element_type(self.dtype, self._element_shape)}, shape {self._shape}>"
 
@@ -290,7 +293,6 @@ class Component(ScalarField):
 class _ScatteredElement(Matrix):
     """An element whose entries lie in fields of their own."""
 
-    __slots__ = ("_home",)
     _home: tuple["MatrixField", Any]
 
     def __setitem__(self, key: Any, item: Any) -> None:

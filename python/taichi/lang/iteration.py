@@ -1,8 +1,9 @@
 """What loops run over, and how they are scheduled."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -51,12 +52,19 @@ class Grouped:
         return (Tensor.wrap(np.array(index, np.int64)) for index in self.space)
 
 
-class Range(NamedTuple):
+@dataclasses.dataclass
+class Range:
     """`range(...)` with bounds that Python's own cannot take."""
 
     start: Any
     stop: Any
     step: Any
+
+    def __iter__(self) -> NoReturn:
+        raise TaichiTypeError(
+            "The bounds of this `range` are only known at run time. A plain `for` can loop over "
+            "it, but nothing can unroll it."
+        )
 
 
 def grouped(x: Any) -> Grouped:

@@ -67,7 +67,6 @@ class Matrix(Tensor):
     One that comes from indexing a field in Python is a view: assigning to it changes the field.
     """
 
-    __slots__ = ("__weakref__",)
     __array_priority__ = 1
     MAX_INVERTED = 4
 
@@ -103,8 +102,8 @@ class Matrix(Tensor):
     def __getitem__(self, key: Any) -> Any:
         found = self.entries[self._key(key)]
         if isinstance(found, np.ndarray):
-            return Tensor.wrap(found.copy())
-        return found.item() if isinstance(found, np.generic) else found
+            return Tensor.view(found) if self.is_view else Tensor.wrap(found)
+        return found.item() if isinstance(found, np.generic) and not self._keeps_type else found
 
     def __setitem__(self, key: Any, item: Any) -> None:
         self.entries[self._key(key)] = item.entries if isinstance(item, Tensor) else item
@@ -164,7 +163,7 @@ class Matrix(Tensor):
         return as_tensor(other) @ self
 
     def sum(self) -> Any:
-        return functools.reduce(operator.add, self.flat())
+        return functools.reduce(operator.add, self.scalars())
 
     def min(self) -> Any:
         return ops.min(self.flat())
@@ -179,7 +178,7 @@ class Matrix(Tensor):
         return functools.reduce(operator.and_, ops.truth(self).flat())
 
     def norm_sqr(self) -> Any:
-        return _dot(self.flat(), self.flat())
+        return _dot(self.scalars(), self.scalars())
 
     def norm(self, eps: Any = 0) -> Any:
         """The square root of `norm_sqr() + eps`."""
@@ -197,7 +196,7 @@ class Matrix(Tensor):
         if self.m != 1 or length not in (None, self.n):
             wanted = "a vector" if length is None else f"a vector of {length}"
             raise TaichiTypeError(f"`{method}` needs {wanted}, but is given {self._describe()}.")
-        return self.flat()
+        return self.scalars()
 
     def dot(self, other: Any) -> Any:
         return _dot(self._as_vector("dot"), as_matrix(other)._as_vector("dot", self.n))
@@ -219,7 +218,7 @@ class Matrix(Tensor):
             raise TaichiTypeError(
                 "A vector has no transpose. For `a @ b.transpose()`, use `a.outer_product(b)`."
             )
-        return Tensor.wrap(self.entries.T.copy())
+        return Tensor.wrap(self.numbers().T.copy())
 
     def _square_rows(self, method: str, largest: int | None = None) -> list[list[Any]]:
         if self.ndim != 2 or self.n != self.m:
@@ -298,8 +297,6 @@ class Matrix(Tensor):
 class Vector(Matrix):
     """A `Matrix` with one axis."""
 
-    __slots__ = ()
-
     @classmethod
     def field(cls, n: int, dtype: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         return Matrix.field(n, 1, dtype, *args, **{**kwargs, "ndim": 1})
@@ -327,7 +324,9 @@ def _operate(name: str, a: Any, b: Any) -> Any:
 def _swizzle_property(name: str) -> property:
     def read(self: Matrix) -> Any:
         picks = swizzle(name, self.entries.shape)
-        return self[picks[0]] if len(picks) == 1 else Tensor.wrap(self.entries.ravel()[list(picks)])
+        return (
+            self[picks[0]] if len(picks) == 1 else Tensor.wrap(self.numbers().ravel()[list(picks)])
+        )
 
     def write(self: Matrix, item: Any) -> None:
         picks, items = swizzle(name, self.entries.shape), tensor.flatten(item)[0]
@@ -339,7 +338,7 @@ def _swizzle_property(name: str) -> property:
     return property(read, write)
 
 
-Tensor.concrete = Matrix
+Tensor.concrete = {1: Vector, 2: Matrix}
 add_operators(Matrix, _operate)
 for _name in SWIZZLES:
     setattr(Matrix, _name, _swizzle_property(_name))

@@ -6,7 +6,7 @@ that it names. A name holds a tree: lists, dicts, structs and swizzles, with pla
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -229,13 +229,27 @@ def is_places(thing: Any) -> bool:
 
 def is_assignable(tree: Any) -> bool:
     if isinstance(tree, Struct):
-        return all(map(is_assignable, tree.entries.values()))
+        return all(map(is_assignable, tree._as_dict().values()))
     return isinstance(tree, Place) or is_places(tree)
 
 
 # Containers that hold places have types of their own, so that Python's are never walked.
 class VariableList(list[Any]):
-    pass
+    """What is added to it becomes a variable too."""
+
+    def __init__(self, items: Iterable[Any], depth: int) -> None:
+        self._depth = depth
+        self.extend(items)
+
+    def insert(self, index: Any, item: Any) -> None:
+        super().insert(index, item if isinstance(item, np.ndarray) else declare(item, self._depth))
+
+    def append(self, item: Any) -> None:
+        self.insert(len(self), item)
+
+    def extend(self, items: Iterable[Any]) -> None:
+        for item in items:
+            self.append(item)
 
 
 class VariableTuple(tuple[Any, ...]):
@@ -280,8 +294,8 @@ def declare(initial: Any, depth: int | None = None) -> Any:
             return initial
         trace, dtype, shape = current(), initial.entries.flat[0].dtype, initial.entries.shape
     elif isinstance(initial, list | tuple):
-        items = (item if isinstance(item, np.ndarray) else declare(item, depth) for item in initial)
-        return (VariableList if isinstance(initial, list) else VariableTuple)(items)
+        items = VariableList(initial, current().builder.depth() if depth is None else depth)
+        return items if isinstance(initial, list) else VariableTuple(items)
     elif isinstance(initial, dict):
         return VariableDict({key: declare(item, depth) for key, item in initial.items()})
     else:
@@ -309,8 +323,8 @@ def _pairs(target: Any, new: Any) -> list[tuple[Any, Any]]:
             zip(target.flat(), items if shape else items * target.entries.size, strict=True)
         )
     if isinstance(target, VariableDict) or (isinstance(target, Struct) and target._is_traced):
-        members = target if isinstance(target, dict) else target.entries
-        given = new.entries if isinstance(new, Struct) else new
+        members = target if isinstance(target, dict) else target._as_dict()
+        given = new._as_dict() if isinstance(new, Struct) else new
         if not isinstance(given, dict) or given.keys() != members.keys():
             raise TaichiTypeError(
                 f"A struct with the members {list(members)} cannot take {describe(new)}."

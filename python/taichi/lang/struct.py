@@ -12,10 +12,9 @@ from taichi.lang.trace import is_tracing
 class Struct:
     """Named members, each a number, a vector, a matrix or a struct: `ti.Struct(a=1, b=[2, 3])`."""
 
-    __slots__ = ("__weakref__", "_is_traced", "_members", "_type")
-    _is_traced: bool  # Its members are a kernel's values or places.
-    _members: dict[str, Any]
-    _type: Any  # The StructType that made it, if any.
+    _is_traced = False  # Its members are a kernel's values or places.
+    _members: dict[str, Any] = {}  # noqa: RUF012 (seen only while a copy is being made)
+    _type: Any = None  # The StructType that made it, if any.
 
     def __init__(self, *args: Any, **members: Any) -> None:
         if args:
@@ -44,9 +43,10 @@ class Struct:
     def _describe(self) -> str:
         return f"a struct with the members {list(self._members)}"
 
-    @property
-    def entries(self) -> dict[str, Any]:
+    def _as_dict(self) -> dict[str, Any]:
         return {name: self[name] for name in self._members}
+
+    entries = property(_as_dict)
 
     @property
     def keys(self) -> list[str]:
@@ -54,7 +54,7 @@ class Struct:
 
     @property
     def items(self) -> ItemsView[str, Any]:
-        return self.entries.items()
+        return self._as_dict().items()
 
     @property
     def methods(self) -> dict[str, Any]:
@@ -79,13 +79,14 @@ class Struct:
         for name in self._members:
             self[name] = other[name]
 
+    def __getattribute__(self, name: str) -> Any:
+        """A member hides all else, so that one may be called `field` or `keys`."""
+        is_member = name in object.__getattribute__(self, "_members")
+        return self[name] if is_member else object.__getattribute__(self, name)
+
     def __getattr__(self, name: str) -> Any:
-        if name in Struct.__slots__:  # It is being copied or unpickled, and is still empty.
-            raise AttributeError(name)
-        if name in self._members:
-            return self[name]
-        if name in self.methods:
-            method = self.methods[name]
+        if self._type is not None and name in self._type.methods:
+            method = self._type.methods[name]
             return (
                 method.__get__(self, type(self))
                 if hasattr(method, "__get__")
@@ -94,11 +95,10 @@ class Struct:
         raise AttributeError(f"This struct has no member `{name}`; it has {list(self._members)}.")
 
     def __setattr__(self, name: str, item: Any) -> None:
-        if name in Struct.__slots__:
-            object.__setattr__(self, name, item)
-        else:
-            getattr(self, name)
+        if name in self._members:
             self[name] = item
+        else:
+            object.__setattr__(self, name, item)
 
     def to_dict(self) -> dict[str, Any]:
         def plain(item: Any) -> Any:

@@ -35,7 +35,7 @@ def template_key(thing: Any) -> Any:
     if isinstance(thing, tuple | list):
         return kind, *map(template_key, thing)
     if isinstance(thing, Struct | dict):
-        members = thing.entries if isinstance(thing, Struct) else thing
+        members = thing._as_dict() if isinstance(thing, Struct) else thing
         return kind, getattr(thing, "_type", None), *map(template_key, members.items())
     if isinstance(thing, Tensor):
         return Tensor, thing.entries.shape, *map(template_key, thing.flat())

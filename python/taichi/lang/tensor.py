@@ -13,7 +13,7 @@ from taichi.lang import value
 from taichi.lang.dtype import DataType, promote
 from taichi.lang.exception import TaichiTypeError
 from taichi.lang.runtime import cook_dtype
-from taichi.lang.trace import is_tracing
+from taichi.lang.trace import active, is_tracing
 from taichi.lang.value import BINARY, NUMBER, PYTHON_OPERATORS, SCALAR, Value
 
 Shape = tuple[int, ...]
@@ -39,12 +39,19 @@ class Tensor:
 
     __slots__ = ("entries",)
     entries: np.ndarray
-    concrete: "type[Tensor]"  # The class of results.
+    concrete: "dict[int, type[Tensor]]"  # The class of a result, by its number of axes.
+    is_view = False  # Of an element of a field or an ndarray.
 
     @staticmethod
     def wrap(entries: np.ndarray) -> Any:
-        made = Tensor.concrete.__new__(Tensor.concrete)
+        made = object.__new__(Tensor.concrete[entries.ndim])
         made.entries = entries
+        return made
+
+    @staticmethod
+    def view(entries: np.ndarray) -> Any:
+        made = Tensor.wrap(entries)
+        made.is_view = True
         return made
 
     @staticmethod
@@ -56,16 +63,24 @@ class Tensor:
     def is_traced(self) -> bool:
         return self.entries.dtype.hasobject
 
+    @property
+    def _keeps_type(self) -> bool:
+        """Whether it computes as a NumPy array. Otherwise its entries act as Python's numbers."""
+        return active.trace is None and not self.is_view and self.entries.dtype.kind != "b"
+
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.entries.tolist())
+        is_numpy = self._keeps_type and self.entries.ndim == 1
+        return iter(self.entries if is_numpy else self.entries.tolist())
 
     def flat(self) -> list[Any]:
         return self.entries.ravel().tolist()
 
+    def scalars(self) -> list[Any]:
+        return list(self.entries.flat) if self._keeps_type else self.flat()
+
     def numbers(self) -> np.ndarray:
-        """Python's arithmetic is 64 bits wide, whatever field the entries lie in."""
         kind = self.entries.dtype.kind
-        if self.entries.dtype.itemsize == 8 or kind == "b":
+        if self.entries.dtype.itemsize == 8 or kind == "b" or self._keeps_type:
             return self.entries
         return self.entries.astype(np.float64 if kind == "f" else np.int64)
 
@@ -74,13 +89,18 @@ class Tensor:
         return f"a vector of {shape[0]}" if len(shape) == 1 else f"a {shape[0]}x{shape[1]} matrix"
 
 
+def _as_number(x: Any, dtype: DataType) -> Any:
+    return float(x) if dtype.is_real else bool(x) if dtype.bits == 1 else int(x)
+
+
 def from_scalars(items: list[Any], shape: Shape, dtype: DataType | None = None) -> Any:
     """A vector or matrix whose entries all get `dtype`, or else the type that they promote to."""
     if not is_tracing() and all(isinstance(item, NUMBER) for item in items):
         if dtype is None:
             return Tensor.wrap(np.array(items).reshape(shape))
-        convert = float if dtype.is_real else bool if dtype.bits == 1 else int
-        return Tensor.wrap(np.array([convert(item) for item in items]).reshape(shape))
+        numbers = [_as_number(item, dtype) for item in items]
+        wide = np.array(numbers) if dtype.is_real else np.array([n % 2**64 for n in numbers], "u8")
+        return Tensor.wrap(wide.astype(dtype.numpy).reshape(shape))
     if dtype is None:
         items = [value.as_value(item) for item in items]
         dtype = functools.reduce(promote, {item.dtype for item in items} or {cook_dtype(int)})
@@ -98,6 +118,7 @@ def flatten(rows: Any) -> tuple[list[Any], Shape]:
     if not isinstance(rows, list | tuple | range):
         raise TaichiTypeError(
             f"A number, vector or matrix is needed here, but this is {value.describe(rows)}."
+            + (" Its element is `x[None]`." if getattr(rows, "_shape", None) == () else "")
         )
     if all(isinstance(item, SCALAR) for item in rows):
         return list(rows), (len(rows),)
@@ -128,6 +149,11 @@ def elementwise(
 
     If no operand is computed by a kernel, it is done in Python, at once.
     """
+    if active.trace is None and all(isinstance(x, (np.ndarray, *NUMBER)) for x in things):
+        with np.errstate(all="ignore"):
+            result = np.asarray(on_numbers(*things))
+        is_numpy = any(isinstance(x, np.generic | np.ndarray) for x in things)
+        return result[()] if is_numpy else result.item()
     operands = [as_operand(thing) for thing in things]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     for other in tensors[1:]:
@@ -163,8 +189,4 @@ def cast(x: Any, dtype: DataType) -> Any:
     x = as_operand(x)
     if isinstance(x, Tensor):
         return from_scalars(x.flat(), x.entries.shape, dtype)
-    return (
-        value.cast(x, dtype)
-        if is_tracing() or type(x) is Value
-        else from_scalars([x], (1,), dtype).flat()[0]
-    )
+    return value.cast(x, dtype) if is_tracing() or type(x) is Value else _as_number(x, dtype)

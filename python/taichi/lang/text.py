@@ -65,6 +65,10 @@ class Text:
             self.add((thing.entries if isinstance(thing, Tensor) else thing).tolist(), spec)
         elif isinstance(thing, list | tuple):
             self._add_items("[]", thing, spec)
+        elif hasattr(type(thing), "_element"):
+            raise TaichiTypeError(
+                f"A kernel can print the elements of {value.describe(thing)}, but not the whole."
+            )
         else:
             self.pieces.append(format(thing, spec))
         return self

@@ -34,13 +34,13 @@ class Value:
     def __repr__(self) -> str:
         return f"<run-time {self.dtype}>"
 
-    def _refuse(self) -> NoReturn:
+    def _refuse(self, *_: Any) -> NoReturn:
         raise TaichiTypeError(
             f"Python needs a value that is known at compile time here, but this is a run-time "
             f"{self.dtype}. Use Taichi's own functions on it, or a `ti.func`."
         )
 
-    __bool__ = __float__ = _refuse
+    __bool__ = __float__ = __round__ = _refuse
 
     def __index__(self) -> int:
         if self.dtype.is_real or self.known is None:

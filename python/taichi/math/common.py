@@ -1,6 +1,8 @@
 """Vector types, and the functions that shaders use most."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 from taichi.lang import ops
@@ -69,6 +71,20 @@ uvec2, uvec3, uvec4 = (_DefaultVectorType((n,), "default_up") for n in (2, 3, 4)
 mat2, mat3, mat4 = (_DefaultMatrixType((n, n), "default_fp") for n in (2, 3, 4))
 
 
+def takes_vectors(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets lists and tuples stand for vectors, where Python's operators would take them."""
+
+    def as_vector(x: Any) -> Any:
+        return as_matrix(x) if isinstance(x, list | tuple) else x
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return function(*map(as_vector, args), **{k: as_vector(x) for k, x in kwargs.items()})
+
+    return wrapper
+
+
+@takes_vectors
 def mix(x: Any, y: Any, a: Any) -> Any:
     """x where a is 0, y where it is 1, and linear between."""
     return x * (1.0 - a) + y * a
@@ -78,21 +94,25 @@ def clamp(x: Any, xmin: Any, xmax: Any) -> Any:
     return ops.min(ops.max(x, xmin), xmax)
 
 
+@takes_vectors
 def step(edge: Any, x: Any) -> Any:
     """0.0 below the edge, and 1.0 from it on."""
     return ops.cast(edge <= x, float)
 
 
+@takes_vectors
 def smoothstep(edge0: Any, edge1: Any, x: Any) -> Any:
     """Rises from 0 to 1 between the edges, with no slope at either."""
     rise = clamp((x - edge0) / (edge1 - edge0), 0.0, 1.0)
     return rise * rise * (3.0 - 2.0 * rise)
 
 
+@takes_vectors
 def fract(x: Any) -> Any:
     return x - ops.floor(x)
 
 
+@takes_vectors
 def mod(x: Any, y: Any) -> Any:
     """The remainder with the sign of y, as a float."""
     return x - ops.floor(x / y) * y
@@ -106,14 +126,17 @@ def log2(x: Any) -> Any:
     return ops.log(x) / math.log(2)
 
 
+@takes_vectors
 def degrees(x: Any) -> Any:
     return x * math.degrees(1)
 
 
+@takes_vectors
 def radians(x: Any) -> Any:
     return x * math.radians(1)
 
 
+@takes_vectors
 def isnan(x: Any) -> Any:
     return x != x  # noqa: PLR0124
 
@@ -134,19 +157,23 @@ def length(x: Any) -> Any:
     return as_matrix(x).norm()
 
 
+@takes_vectors
 def distance(x: Any, y: Any) -> Any:
     return length(x - y)
 
 
+@takes_vectors
 def normalize(v: Any) -> Any:
     return v / length(v)
 
 
+@takes_vectors
 def reflect(x: Any, n: Any) -> Any:
     """The direction x, mirrored in the surface whose unit normal is n."""
     return x - 2.0 * dot(x, n) * n
 
 
+@takes_vectors
 def refract(x: Any, n: Any, eta: Any) -> Any:
     """The unit direction x, bent by Snell's law. Zero where it is wholly reflected."""
     cosine = dot(x, n)
@@ -164,9 +191,11 @@ def eye(n: int) -> Any:
     return Matrix.identity(float, n)
 
 
+@takes_vectors
 def determinant(m: Any) -> Any:
     return m.determinant()
 
 
+@takes_vectors
 def inverse(mat: Any) -> Any:
     return mat.inverse()

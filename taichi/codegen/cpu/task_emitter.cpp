@@ -13,8 +13,9 @@ using ir::OpKind;
 using llvm::Value;
 
 // Together they fit the stack that runtime::with_large_stack provides.
-constexpr int64_t kMaxStackBytes = 2 << 20;  // For the locals of one function.
-constexpr int64_t kMaxRecursionBytes = 3 << 20;
+constexpr int64_t kMaxTaskBytes = 2 << 20;  // For its locals.
+constexpr int64_t kMaxRoutineBytes = 256 << 10;
+constexpr int64_t kMaxRecursionBytes = 5 << 20;
 
 constexpr int64_t kNowhereBytes = 32;  // The largest cell.
 
@@ -67,9 +68,10 @@ class TaskEmitter : public Emitter {
 
   void reserve_stack(int64_t bytes) {
     stack_bytes_ += bytes;
-    if (stack_bytes_ > kMaxStackBytes) {
-      throw ir::Refusal("its variables take more than " + std::to_string(kMaxStackBytes >> 20) +
-                        " MiB: keep large tables in fields");
+    const int64_t limit = is_routine_ ? kMaxRoutineBytes : kMaxTaskBytes;
+    if (stack_bytes_ > limit) {
+      throw ir::Refusal("its variables take more than " + std::to_string(limit >> 10) +
+                        " KiB: keep large tables in fields");
     }
   }
 

@@ -7,13 +7,16 @@ from functools import partial
 from typing import Any
 
 from taichi.lang import ops, tensor, text
+from taichi.lang.container import Container
+from taichi.lang.dtype import DataType, promote
 from taichi.lang.intrinsics import is_run_time
 from taichi.lang.matrix import as_matrix
 from taichi.lang.place import load
 from taichi.lang.tensor import Tensor
+from taichi.lang.trace import current
 from taichi.lang.tracer import indexing
 from taichi.lang.tracer.scopes import Choice, Scopes
-from taichi.lang.value import PYTHON_OPERATORS, Value
+from taichi.lang.value import NUMBER, PYTHON_OPERATORS, Value, default_type
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
@@ -33,7 +36,11 @@ def operate(name: str, a: Any, b: Any) -> Any:
         return as_matrix(a) @ b
     if isinstance(a, str) and name == "mod":
         return text.format_percent(a, b)
-    if isinstance(a, Value | Tensor) or isinstance(b, Value | Tensor):
+    if (
+        isinstance(a, Value | Tensor)
+        or isinstance(b, Value | Tensor)
+        or (name not in ("eq", "ne") and (isinstance(a, Container) or isinstance(b, Container)))
+    ):
         return tensor.binary(name, a, b)
     return PYTHON_OPERATORS[name](a, b)
 
@@ -43,13 +50,37 @@ def _compare(op: ast.cmpop, a: Any, b: Any) -> Any:
         return operate(OPERATORS[type(op)], a, b)
     if isinstance(op, ast.Is | ast.IsNot):
         return (a is b) == isinstance(op, ast.Is)
-    if is_run_time(a):
+    if (
+        is_run_time(a)
+        or is_run_time(b)
+        or (isinstance(b, list | tuple) and any(map(is_run_time, b)))
+    ):
         found = ops.truth(ops.max([False, *(a == item for item in indexing.unpack(b))]))
         return found if isinstance(op, ast.In) else ops.logical_not(found)
     return (a in b) == isinstance(op, ast.In)
 
 
+def _scalar_type(thing: Any) -> DataType | None:
+    first = next(iter(thing.flat()), None) if isinstance(thing, Tensor) else thing
+    if isinstance(first, NUMBER):
+        return default_type(first, current())
+    return first.dtype if isinstance(first, Value) else None
+
+
+def _promoted(chosen: Any, other: Any) -> Any:
+    """`chosen`, with the type and shape that a run-time choice between the two would have."""
+    own, its = _scalar_type(chosen), _scalar_type(other)
+    if own is None or its is None:
+        return chosen
+    dtype = promote(own, its)
+    if isinstance(other, Tensor) and not isinstance(chosen, Tensor):
+        return tensor.from_scalars([chosen] * other.entries.size, other.entries.shape, dtype)
+    return chosen if dtype is own else ops.cast(chosen, dtype)
+
+
 class Expressions(Scopes):
+    static_call: ast.Call | None = None  # The latest call of `ti.static`.
+
     def value_of(self, node: ast.expr) -> Any:
         """Evaluates the node, and loads the places that it gives."""
         return load(self.dispatch(node))
@@ -116,21 +147,28 @@ class Expressions(Scopes):
     def UnaryOp(self, node: ast.UnaryOp) -> Any:
         operand = self.value_of(node.operand)
         if isinstance(node.op, ast.Not):
-            return ops.logical_not(operand) if isinstance(operand, Value | Tensor) else not operand
+            is_traced = isinstance(operand, Value | Tensor)
+            return ops.logical_not(operand) if is_traced else not self.condition(operand)
         return _UNARY[type(node.op)](operand)
 
     def choose(self, test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
         """Only the chosen side is evaluated, at compile time or at run time."""
         test = self.condition(test)
         if not isinstance(test, Value):
-            return yes() if test else no()
+            chosen = yes() if test else no()
+            if self.is_static or _scalar_type(chosen) is None:
+                return chosen
+            return _promoted(chosen, self.rehearse(no if test else yes))
         choice = Choice(self.builder.depth())
         self.branch(test, lambda: choice.offer(yes()), lambda: choice.offer(no()))
         return choice.result()
 
     def IfExp(self, node: ast.IfExp) -> Any:
+        test = self.value_of(node.test)
+        if self.static_call is node.test:
+            return self.value_of(node.body if test else node.orelse)
         return self.choose(
-            self.value_of(node.test),
+            test,
             lambda: self.value_of(node.body),
             lambda: self.value_of(node.orelse),
         )

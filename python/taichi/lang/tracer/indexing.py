@@ -117,6 +117,8 @@ def attribute(base: Any, name: str) -> Any:
             )
         if isinstance(base, Field) and name == "fill":
             return lambda val: place.current().fill_field(base, val)
+        if isinstance(base, Tensor) and name == "fill":
+            return lambda val: place.store(base, val)  # Refused: it is not a variable.
         return getattr(base, name)
     shape = base.entries.shape if isinstance(base, Tensor) else getattr(base, "shape", ())
     if shape and name in SWIZZLES:
@@ -133,7 +135,7 @@ def unpack(thing: Any) -> list[Any]:
     if isinstance(thing, Place) and thing.shape:
         thing = thing.components()
     if isinstance(thing, Struct):
-        return list(thing.entries.values())
+        return list(thing._as_dict().values())
     if isinstance(thing, (Place, Field, ArrayParameter, *tensor.SCALAR)):
         raise TaichiSyntaxError(f"This is {describe(thing)}, which cannot be unpacked or unrolled.")
     return list(thing)

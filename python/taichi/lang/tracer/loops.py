@@ -234,7 +234,7 @@ class Loops(Statements):
 
         def fill(target: Any) -> None:
             if isinstance(target, Struct) and not isinstance(filler, Struct):
-                for member in target.entries.values():
+                for member in target._as_dict().values():
                     fill(member)
             else:
                 place.store(target, filler)

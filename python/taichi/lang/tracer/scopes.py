@@ -2,10 +2,12 @@
 
 import ast
 import contextlib
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from taichi.lang import ops, place, value
+from taichi.lang.container import Container
 from taichi.lang.dtype import u1
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.function import Definition
@@ -53,7 +55,11 @@ class Choice:
 def _select(test: Value, yes: Any, no: Any) -> Any:
     if yes is no:
         return yes
-    if isinstance(yes, Struct) and isinstance(no, Struct) and yes.keys == no.keys:
+    if (
+        isinstance(yes, Struct)
+        and isinstance(no, Struct)
+        and list(yes._members) == list(no._members)
+    ):
         return Struct._of(
             {name: _select(test, yes[name], no[name]) for name in yes._members}, yes._type, True
         )
@@ -90,6 +96,7 @@ class Scopes(Trace):
         super().__init__(unit, source, caller)
         self.open_calls = open_calls
         self._outer_guards = 0
+        self._is_rehearsing = False
         self.leaving: Target | None = None  # Set from an exit to the end of the code that it kills.
 
     def dispatch(self, node: Any) -> Any:
@@ -128,6 +135,11 @@ class Scopes(Trace):
         """A Python bool or a u1."""
         if isinstance(test, Value):
             return value.cast(test, u1)
+        if isinstance(test, Container):
+            raise TaichiTypeError(
+                f"A condition must be a scalar, but this is {test._describe()}. Index it: a 0-D "
+                "field's element is `x[None]`."
+            )
         if isinstance(test, place.Tensor):
             raise TaichiSyntaxError(
                 f"A condition must be a scalar, but this is {test._describe()}. Use `any`, `all` "
@@ -146,6 +158,25 @@ class Scopes(Trace):
             no()
             self.leaving = None
         self.builder.close([])
+
+    def rehearse(self, evaluate: Callable[[], Any]) -> Any:
+        """Traces code that never runs, to learn the type of its result. None if it has a fault."""
+        if self._is_rehearsing:  # Recursion would never end.
+            return None
+        state, frame, depth = vars(self).copy(), self.frame, self.builder.depth()
+        routines = self.unit.routines.copy(), self.unit.routine_numbers.copy()
+        self.frame = copy.copy(frame)
+        self.frame.scopes = [*frame.scopes, {}]
+        self._is_rehearsing = True
+        self.builder.open(KINDS["if"], [value.as_value(False).id], 0, 0)
+        result = None
+        with contextlib.suppress(Exception):
+            result = evaluate()
+        self.builder.discard(depth)
+        vars(self).update(state)
+        self.unit.routines[:], self.unit.routine_numbers = routines
+        self.unit.failed_at = None
+        return result
 
     @property
     def is_outermost(self) -> bool:

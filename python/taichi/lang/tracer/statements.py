@@ -34,7 +34,7 @@ class AssignsTemplate(BaseException):
 
 
 def _contains(whole: Any, part: Any) -> bool:
-    members = whole.entries.values() if isinstance(whole, Struct) else ()
+    members = whole._as_dict().values() if isinstance(whole, Struct) else ()
     return whole is part or any(_contains(member, part) for member in members)
 
 
@@ -42,7 +42,6 @@ class Statements(Expressions):
     templates: tuple[
         tuple[str, Any], ...
     ] = ()  # Those of the kernel that are Python's structs and vectors.
-    static_call: ast.Call | None = None  # The latest call of `ti.static`.
 
     def block(self, statements: list[ast.stmt], names: dict[str, Any] | None = None) -> None:
         self.frame.scopes.append(names or {})
