@@ -1,11 +1,9 @@
 // Takes the lock out of atomic updates.
 //
-//   for i in x: y[i] += 1       becomes a load, an add and a store: no other iteration reaches
-//   y[i]. for i in x: y[k[i]] += 1    becomes `accumulate`, if the task does nothing else with y.
-//   Each thread
-//                               then adds into a copy of its own, and the runtime merges the
-//                               copies.
+//   for i in x: y[i] += 1       becomes a load, an add and a store: y[i] is private
+//   for i in x: y[k[i]] += 1    becomes `accumulate`, if the task does nothing else with y
 //
+// To accumulate, each thread adds into a copy of its own, and the runtime merges the copies.
 // Runs before lower_access, while indices are still per axis.
 #include "taichi/passes/demote_atomics.h"
 

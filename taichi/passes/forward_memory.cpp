@@ -16,8 +16,6 @@ namespace taichi::passes {
 namespace {
 
 constexpr size_t kMaxKnownElements = 128;
-// Hoisting all of a large table, such as a 19x19 matrix, would only copy it to the stack.
-constexpr int kMaxHoistedTable = 64;
 
 class Forwarder : public Rewriter {
  public:
@@ -27,9 +25,7 @@ class Forwarder : public Rewriter {
       if (op.kind == OpKind::declare) declared.insert(op.buffer);
     });
     for (const Accesses& group : group_accesses(task.body())) {
-      const auto fixed = std::ranges::count_if(
-          group, [](const Op* op) { return std::ranges::all_of(op->indices(), &Op::is_constant); });
-      if (fixed > kMaxHoistedTable || std::ranges::any_of(group, &Op::is_write)) continue;
+      if (std::ranges::any_of(group, &Op::is_write)) continue;
       for (const Op* op : group) unchanging_[op->buffer->id] = !declared.contains(op->buffer);
     }
   }

@@ -35,13 +35,13 @@ def velocity_of(shares: ti.types.vector(9, float)) -> ti.math.vec2:
 
 
 @ti.kernel
-def start(flow: ti.template()) -> None:
+def start(flow: ti.template()):
     for x, y in flow:
         flow[x, y] = equilibrium(1, ti.math.vec2(SPEED, 0.03 * ti.sin(x / 40)))
 
 
 @ti.kernel
-def step(old: ti.template(), new: ti.template()) -> None:
+def step(old: ti.template(), new: ti.template()):
     for x, y in new:
         cell = ti.Vector([x, y])
         shares = old[cell]
@@ -58,7 +58,7 @@ def step(old: ti.template(), new: ti.template()) -> None:
 
 
 @ti.kernel
-def paint(flow: ti.template(), picture: ti.template()) -> None:
+def paint(flow: ti.template(), picture: ti.template()):
     for x, y in ti.ndrange((1, WIDTH - 1), (1, HEIGHT - 1)):
         across = velocity_of(flow[x + 1, y]) - velocity_of(flow[x - 1, y])
         upward = velocity_of(flow[x, y + 1]) - velocity_of(flow[x, y - 1])

@@ -13,9 +13,14 @@ inline void initialize_native_target() {
   [[maybe_unused]] static const bool done = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    // The schedulers are quadratic in loads and stores, and the processor reorders anyway.
-    const std::array switches = {"taichi", "-enable-misched=false", "-disable-post-ra",
-                                 "-enable-post-misched=false", "-pre-RA-sched=source"};
+    // Reordering loads and stores takes quadratic time, and the processor does it anyway.
+    const std::array switches = {"taichi",
+                                 "-enable-misched=false",
+                                 "-disable-post-ra",
+                                 "-enable-post-misched=false",
+                                 "-pre-RA-sched=source",
+                                 "-combiner-tokenfactor-inline-limit=8",
+                                 "-combiner-store-merging=false"};
     return llvm::cl::ParseCommandLineOptions(switches.size(), switches.data());
   }();
 }

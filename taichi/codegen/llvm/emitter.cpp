@@ -19,8 +19,17 @@ namespace {
 // Less than this is not worth a call, which in a hot loop would be felt.
 constexpr int kMinPieceWeight = 150;
 
+// A number at a fixed address, such as an entry of a matrix that all iterations share, or its
+// splat. It is read anew as an operand of each use: hundreds that were kept would only be spilled.
+bool is_fixed_read(const Op& op) {
+  if (op.kind == splat) return is_fixed_read(*op.operands[0]);
+  return op.kind == read && !op.type.is_vector() &&
+         std::ranges::all_of(op.operands, &Op::is_constant);
+}
+
 // Roughly in instructions. Each basic block burdens LLVM like several.
 int weight_of(const Op& op) {
+  if (is_fixed_read(op)) return 0;
   return op.kind == check || op.kind == atomic || !op.blocks.empty() ? 10 : 1;
 }
 
@@ -28,9 +37,10 @@ int weight_of(const ir::Block& block) {
   int weight = 0;
   ir::walk(block, [&](const Op& op) { weight += weight_of(op); });
   return weight;
-}  // Whether a loop must look out for an interrupt. In the tightest loops that would be felt, and
-   // they
-// end within seconds.
+}
+
+// Whether a loop must look out for an interrupt. In the tightest loops that would be felt, and
+// they end within seconds.
 bool may_be_long(const Op& loop) {
   constexpr ir::Wide kLongWork = ir::Wide{1} << 36;
   bool has_inner_loop = false;
@@ -63,6 +73,7 @@ llvm::Type* Emitter::type_of(ir::Type type) {
 }
 
 Value* Emitter::get(const Op* op) {
+  if (is_fixed_read(*op)) return op->kind == splat ? emit_value(*op) : emit_effect(*op);
   if (!op->is_constant()) return pieces_.import(values_[op->id]);
   if (op->type.is_float()) return llvm::ConstantFP::get(type_of(op->type), op->real());
   return llvm::ConstantInt::get(type_of(op->type), op->imm, op->type.is_signed());
@@ -133,6 +144,7 @@ Emitter::Values Emitter::emit_block(const ir::Block& block) {
   int remaining = weight_of(block);
   bool in_piece = false;
   for (const Op* op : block.ops) {
+    if (is_fixed_read(*op)) continue;
     if (pieces_.is_full() && remaining >= kMinPieceWeight) {
       if (std::exchange(in_piece, true)) pieces_.leave();
       pieces_.enter();
