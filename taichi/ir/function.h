@@ -88,8 +88,8 @@ struct Op : Attributes {
 class Function {
  public:
   explicit Function(bool fast_math = false) : fast_math_(fast_math) { blocks_.emplace_back(); }
-  Function(Function&&) =
-      default;  // NOLINT(performance-noexcept-move-constructor): a deque's may throw
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): a deque's may throw.
+  Function(Function&&) = default;
   Function& operator=(Function&&) = default;
 
   // Products and sums may fuse, and the sign of a zero may be lost. NaN and infinity always count.
