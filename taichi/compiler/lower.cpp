@@ -14,6 +14,7 @@
 #include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
 #include "taichi/passes/promote_locals.h"
+#include "taichi/passes/sink_values.h"
 #include "taichi/passes/split_tasks.h"
 #include "taichi/passes/unroll_loops.h"
 #include "taichi/passes/vectorize.h"
@@ -78,6 +79,8 @@ class Pipeline {
     describe(task, kernel);  // The last to need the loop in one piece.
     run("chunk_loop", chunk_loop, task);
     run("vectorize", vectorize, task);
+    sink_values(task.function);
+    observe_("sink_values", task.function);
   }
 
   void expand(ir::Function& function) const {

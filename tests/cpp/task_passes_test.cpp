@@ -6,6 +6,7 @@
 #include "taichi/passes/forward_memory.h"
 #include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
+#include "taichi/passes/sink_values.h"
 #include "tests/cpp/ir_text.h"
 
 namespace taichi::tests {
@@ -19,6 +20,18 @@ Task demoted(const std::string& text) {
   demote_atomics(task);
   ir::verify(task.function);
   return task;
+}
+
+TEST(SinkValues, MovesOnlyWhatKeepsNothingElseAlive) {
+  const std::string fields = "field @x:i32[9*1] at $1\n field @y:i32[9*1] at $2\n";
+  const std::string fixed = "%l:i32 = load @y[0]\n %m:i32 = neg %l\n";
+  const std::string a = "%a:i32 = read @x[1]\n";
+  const std::string b = "%b:i32 = read @x[2]\n";
+  const std::string first = "%p:i32 = add %m, %a\n store @y[1], %p\n";
+  const std::string second = "store @y[2], %b";
+  ir::Function function = parsed(fields + b + a + fixed + first + second);
+  sink_values(function, 0);
+  expect_ir(function, fields + fixed + a + first + b + second);
 }
 
 TEST(DemoteAtomics, MakesAnUpdateOfTheIterationsOwnElementPlain) {

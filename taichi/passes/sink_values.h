@@ -1,0 +1,10 @@
+#pragma once
+
+#include "taichi/ir/function.h"
+
+namespace taichi::passes {
+
+// In each block of more than `min_ops`, moves values down to their only use, in place.
+void sink_values(ir::Function& function, size_t min_ops = 500);
+
+}  // namespace taichi::passes
