@@ -80,7 +80,9 @@ class ReductionFinder : public Rewriter {
     if (branch.kind != if_ || branch.block != old.block || !branch.results.empty())
       return std::nullopt;
     const auto is_bystander = [&](const Op* op) {
-      return op == &write || op->effect() <= ir::Effect::reads;
+      const bool checks_write = op->kind == check && !op->guard()->is_constant() &&
+                                op->imm == static_cast<int>(ir::Fault::stray_write);
+      return op == &write || checks_write || op->effect() <= ir::Effect::reads;
     };
     if (!std::ranges::all_of(branch.body().ops, is_bystander) || !branch.blocks[1]->ops.empty())
       return std::nullopt;
@@ -187,8 +189,10 @@ class ReductionFinder : public Rewriter {
       const Scalar type = place.accesses[0]->buffer->type;
       const Buffer* const accumulator = b_.declare(Buffer::local(type));
       const double infinity = place.combiner == min ? HUGE_VAL : -HUGE_VAL;
-      b_.store(accumulator, compares_floats(place) ? b_.real(type, infinity)
-                                                   : identity(b_, place.combiner, type));
+      Op* const start =
+          compares_floats(place) ? b_.real(type, infinity) : identity(b_, place.combiner, type);
+      // A place out of bounds reads as zero, which decides whether a write is reported.
+      b_.store(accumulator, b_.select(get(place.accesses[0]->guard()), start, b_.zero(type)));
       for (const Op* access : place.accesses) accumulators_[access->id] = accumulator;
       combiners.push_back(place.combiner);
     }

@@ -263,9 +263,13 @@ def test_a_reduction_into_an_element_that_needs_a_bounds_check():
             if i > out[k + 1]:
                 out[k + 1] = i
 
-    out = np.zeros(3, np.int32)
-    count(20_000_000, out, 1)
-    assert out.tolist() == [0, 20_000_000, 19_999_999]
+    for _ in range(20):  # A race would show in some runs only.
+        out = np.zeros(3, np.int32)
+        count(20_000_000, out, 1)
+        assert out.tolist() == [0, 20_000_000, 19_999_999]
+    count(1, out, 2)  # The write out of bounds is not reached.
+    with pytest.raises(ti.TaichiAssertionError):
+        count(2, out, 2)
 
 
 @pytest.mark.parametrize("n", [0, 40])
