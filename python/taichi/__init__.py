@@ -11,6 +11,7 @@ from taichi import (
     linalg,
     math,
     profiler,
+    sparse,
     tools,
     types,
 )
@@ -84,6 +85,7 @@ from taichi.lang.ops import (
     tanh,
     zero,
 )
+from taichi.lang.packing import BitpackedFields
 from taichi.lang.packs import ArgPack, argpack
 from taichi.lang.runtime import (
     CRITICAL,
@@ -100,7 +102,8 @@ from taichi.lang.runtime import (
 )
 from taichi.lang.runtime import VERSION as __version__  # noqa: N811
 from taichi.lang.runtime import runtime as _runtime
-from taichi.lang.snode import FieldsBuilder, SNode, axes, root
+from taichi.lang.snode import FieldsBuilder, SNode, axes, deactivate_all_snodes, root
+from taichi.lang.sparse_ops import activate, append, deactivate, is_active, length, no_activate
 from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
 from taichi.types import ref, sparse_matrix_builder, template

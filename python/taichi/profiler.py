@@ -1,10 +1,12 @@
-"""Times of the tasks of kernels. It needs `ti.init(kernel_profiler=True)`."""
+"""The times of kernels, which need `ti.init(kernel_profiler=True)`, and the memory of fields."""
 
+import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from taichi import _core
 from taichi.lang.runtime import WARN, log, runtime
+from taichi.lang.snode import SNode, root, trees_in_use
 
 _UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
 
@@ -90,3 +92,30 @@ def get_kernel_profiler_total_time() -> float:
 
 def clear_kernel_profiler_info() -> None:
     _program().clear_profile()
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 2**20:,.3f} MiB"
+
+
+def _tree_report(top: SNode) -> list[str]:
+    from taichi.lang import transfer  # noqa: PLC0415 (its kernels would slow the import)
+
+    memory: Any = top._memory
+    if not isinstance(memory, _core.Heap):
+        return [f"{top}: {_megabytes(len(memoryview(memory)))}"]
+    used, spare = memory.count_bytes(runtime.program)
+    lines = [f"{top}: {_megabytes(used - spare)} in use, and {_megabytes(spare)} kept for reuse"]
+    for node in top._descendants():
+        if node._is_gate:
+            counts = f"{transfer.count_active(node):,} of {math.prod(node.shape):,}"
+            lines.append(f"{'  ' * len(node._path())}{node._kind} {list(node.shape)}: {counts} cells active")
+    return lines
+
+
+def print_memory_profiler_info() -> None:
+    """Prints the memory of each SNode tree that is in use, and the active cells of sparse nodes."""
+    lines = [line for top in list(trees_in_use) for line in _tree_report(top)]
+    layouts: list[Any] = [field._laid_out for field in list(root._shaped) if field._laid_out]
+    size = sum(len(memoryview(layout.allocation)) for layout in layouts)
+    print("Memory Profiler", *lines, f"{len(layouts)} fields with a `shape`: {_megabytes(size)}", sep="\n")

@@ -29,6 +29,7 @@ void transfer(Archive& archive, CacheEntry& entry) {
     archive.plain(static_cast<runtime::TaskTraits&>(task));
     archive.list(task.reductions);
     archive.list(task.scatters);
+    archive.list(task.heap_copies);
   }
   archive.list(entry.object);
 }

@@ -11,6 +11,7 @@ namespace {
 using runtime::Combiner;
 
 static_assert(static_cast<int>(ir::Fault::recursion) == runtime::kStackOverflow);
+static_assert(int(passes::TaskKind::recycling) == int(runtime::TaskKind::recycling));
 
 runtime::Element element_of(ir::Scalar type) {
   static_assert(static_cast<int>(ir::Scalar::f64) == static_cast<int>(runtime::Element::f64));
@@ -48,7 +49,8 @@ Combiner combiner_of(ir::OpKind kind) {
 void describe(const passes::Task& task, runtime::Kernel& kernel) {
   const ir::Block& whole = task.function.body();
   const ir::Block& unit = task.loop() != nullptr ? task.loop()->body() : whole;
-  runtime::Task described{{.parallel = task.parallel,
+  runtime::Task described{{.kind = static_cast<runtime::TaskKind>(task.kind),
+ .parallel = task.parallel,
                            .ordered = task.ordered,
                            .bounded = passes::is_bounded(unit),
                            .max_threads = task.max_threads,
@@ -60,6 +62,9 @@ void describe(const passes::Task& task, runtime::Kernel& kernel) {
         {combiner_of(reduction.combiner), element_of(reduction.type), reduction.slot});
   }
   for (const ir::Buffer& buffer : task.scatters) described.scatters.push_back(region_of(buffer));
+  for (const auto& [type, slot, heap_slot] : task.heap_copies) {
+    described.heap_copies.push_back({element_of(type), slot, heap_slot});
+  }
   kernel.tasks.push_back(std::move(described));
   kernel.needs_large_stack = kernel.needs_large_stack || needs_large_stack(task);
   kernel.cycles += passes::is_bounded(whole) ? passes::estimate_cost(whole) / task.lanes

@@ -15,6 +15,9 @@
 #include "taichi/passes/lower_access.h"
 #include "taichi/passes/promote_locals.h"
 #include "taichi/passes/sink_values.h"
+#include "taichi/passes/sparse/cell_loop.h"
+#include "taichi/passes/sparse/lower_sparse.h"
+#include "taichi/passes/sparse/upkeep.h"
 #include "taichi/passes/split_tasks.h"
 #include "taichi/passes/unroll_loops.h"
 #include "taichi/passes/vectorize.h"
@@ -31,14 +34,21 @@ class Pipeline {
         register_bits_(options.vectorize ? register_bits : 0),
         observe_(observe) {}
 
-  Lowered lower(const Traced& traced) const {
-    Lowered lowered{.tasks = split_tasks(optimize(traced.kernel), traced.slots)};
-    for (Task& task : lowered.tasks.list) lower_task(task, lowered.kernel);
-    describe_frame(lowered.tasks, lowered.kernel);
+  Lowered lower(const Traced& traced) {
+    Tasks tasks = split_tasks(optimize(traced.kernel), traced.slots);
+    lowered_.tasks = {.shared = tasks.shared, .slots = tasks.slots};
+    for (const ir::Function& routine : traced.routines) add_changes(routine, in_routines_);
+    for (Task& task : tasks.list) lower_task(std::move(task));
+    describe_frame(lowered_.tasks, lowered_.kernel);
+
     // Many threads may be in a routine at once, so its atomics stay as they are.
-    for (const ir::Function& routine : traced.routines)
-      expand(lowered.routines.emplace_back(optimize(routine)));
-    return lowered;
+    for (const ir::Function& routine : traced.routines) {
+      Task task{.function = optimize(routine)};
+      lower_sparse(task, in_routines_, 1, lowered_.tasks.slots);
+      expand(task.function);
+      lowered_.routines.push_back(std::move(task.function));
+    }
+    return std::move(lowered_);
   }
 
  private:
@@ -69,18 +79,39 @@ class Pipeline {
     return kernel;
   }
 
-  void lower_task(Task& task, runtime::Kernel& kernel) const {
+  void lower_task(Task task) {
     observe_("split_tasks", task.function);
     run("demote_atomics", demote_atomics, task);
     run("forward_memory", forward_memory, task.function);
-    limit_lanes(task);  // The last to need an index for each axis.
+    limit_lanes(task);
+
+    if (const ir::Op* loop = task.loop(); loop != nullptr && loop->buffer != nullptr) {
+      const ir::Tree& tree = *loop->buffer->tree;
+      finish(listing_tasks(tree, listed_gate(tree, loop->buffer->node), true, lowered_.tasks.slots));
+    }
+    Changes changes = ir::makes_calls(task.function.body()) ? in_routines_ : Changes();
+    add_changes(task.function, changes);
+    // The last to need an index for each axis.
+    const int most_lanes = task.scalar_because.empty() ? std::max(register_bits_ / 32, 1) : 1;
+    lower_sparse(task, changes, most_lanes, lowered_.tasks.slots);
+    observe_("lower_sparse", task.function);
+    finish(std::move(task));
+    for (const auto& entry : changes) finish(recycling_tasks(*entry.second.tree, entry.second.deactivated));
+  }
+
+  void finish(std::vector<Task> tasks) {
+    for (Task& task : tasks) finish(std::move(task));
+  }
+
+  void finish(Task task) {
     expand(task.function);
     choose_lanes(task, register_bits_);
-    describe(task, kernel);  // The last to need the loop in one piece.
+    describe(task, lowered_.kernel);  // The last to need the loop in one piece.
     run("chunk_loop", chunk_loop, task);
     run("vectorize", vectorize, task);
     sink_values(task.function);
     observe_("sink_values", task.function);
+    lowered_.tasks.list.push_back(std::move(task));
   }
 
   void expand(ir::Function& function) const {
@@ -92,6 +123,8 @@ class Pipeline {
   const Options& options_;
   int register_bits_;
   const Observer& observe_;
+  Changes in_routines_;
+  Lowered lowered_;
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ Buffer Buffer::local(Scalar type, const std::vector<int64_t>& shape) {
 }
 
 std::optional<int64_t> Buffer::span() const {
+  if (tree) return tree->most_bytes / Type(type).bytes();
   int64_t last = 0;
   for (const Axis& axis : axes) {
     for (const auto& [extent, stride] : axis) {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "taichi/ir/tree.h"
 #include "taichi/ir/type.h"
 
 namespace taichi::ir {
@@ -39,6 +41,9 @@ enum class Storage : uint8_t {
 inline constexpr std::array<std::string_view, 5> kStorageNames = {"local", "shared", "field",
                                                                   "array", "passed"};
 
+// An offset and a displacement below this cannot wrap an i32 between them.
+inline constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;
+
 // An array's slots start with its address and its number of elements.
 inline constexpr int kArrayCountSlot = 1;
 
@@ -51,6 +56,12 @@ struct Buffer {
   bool strided = false;    // An array whose offsets may be negative or huge.
   int cell = 1;  // Components that lie side by side, and may be read together. See lower_access.
   int id = -1;   // Its position in the function.
+
+  // A sparse field lies `offset` bytes into each cell of a node. The strides of its cells' axes are
+  // unused. The operations on a node take such a buffer too, with no components.
+  std::shared_ptr<const Tree> tree;
+  int node = -1;
+  int64_t offset = 0;
 
   static Buffer local(Scalar type, const std::vector<int64_t>& shape = {});
 

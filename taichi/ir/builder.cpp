@@ -56,7 +56,7 @@ Op* Builder::emit(OpKind kind, Type type, Values operands, const Attributes& att
   op.type = type;
   op.operands = std::move(operands);
 
-  if ((op.is_access() || kind == OpKind::check) && op.guard()->is_false()) {
+  if ((op.is_indexed() || kind == OpKind::check) && op.guard()->is_false()) {
     return type.is_none() ? nullptr : zero(type);
   }
   if (op.is_pure()) {

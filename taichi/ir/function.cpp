@@ -37,6 +37,12 @@ bool makes_calls(const Block& block) {
   return found;
 }
 
+bool has_hidden_writes(const Block& block) {
+  bool found = makes_calls(block);
+  walk(block, [&](const Op& op) { found = found || op.kind == OpKind::deactivate; });
+  return found;
+}
+
 std::vector<int> count_uses(const Function& function) {
   std::vector<int> uses(function.op_count());
   const auto count = [&](const Values& values) {

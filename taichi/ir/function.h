@@ -9,7 +9,8 @@
 //   parallel  begin, end per axis  index per axis    terms             each term, combined over all
 //
 // A `while` runs its block at least once. The last axis of a `parallel` is the one that becomes
-// SIMD lanes, and its `imm`, unless zero, caps the number of threads.
+// SIMD lanes, and its `imm`, unless zero, caps the number of threads. If it has a buffer, its axes
+// are those of that sparse node, and it visits only the active cells.
 #pragma once
 
 #include <bit>
@@ -59,6 +60,7 @@ struct Op : Attributes {
   Effect effect() const { return info(kind).effect; }
   bool is_pure() const { return effect() == Effect::pure; }
   bool is_loop() const { return effect() == Effect::region && kind != OpKind::if_; }
+  bool runs_in_turn() const { return kind == OpKind::while_ && imm == kInTurn; }
   Block& body() const { return *blocks.front(); }
 
   bool is_constant() const { return kind == OpKind::constant; }
@@ -70,11 +72,14 @@ struct Op : Attributes {
   bool is_true() const { return is_integer(1); }
   bool is_false() const { return is_integer(0); }
 
-  bool is_access() const { return kind >= OpKind::load && kind <= OpKind::accumulate; }
-  bool is_write() const { return kind >= OpKind::store && kind <= OpKind::accumulate; }
+  bool is_access() const { return kind >= OpKind::load && kind <= OpKind::swap_if; }
+  bool is_node_op() const { return kind >= OpKind::is_active && kind <= OpKind::append; }
+  bool is_indexed() const { return is_access() || is_node_op(); }
+  bool is_write() const { return kind >= OpKind::store && kind <= OpKind::swap_if; }
   Op* guard() const { return operands[0]; }
   Op* value() const { return operands[1]; }
-  std::span<Op* const> indices() const { return std::span(operands).subspan(is_write() ? 2 : 1); }
+  size_t first_index() const { return kind == OpKind::swap_if ? 3 : is_write() ? 2 : 1; }
+  std::span<Op* const> indices() const { return std::span(operands).subspan(first_index()); }
 
   // The entries of an operand, parameter or yield list that line up with this op's results.
   std::span<Op* const> carried(const Values& list) const {
@@ -125,6 +130,9 @@ void walk(const Block& block, const Visit& visit) {
 
 // Whether the block calls a routine, which may touch any field or array.
 bool makes_calls(const Block& block);
+
+// Whether the block may change memory that it does not name: by a call, or by deactivating.
+bool has_hidden_writes(const Block& block);
 
 // For each op's id, how many operands and yields refer to it.
 std::vector<int> count_uses(const Function& function);

@@ -82,6 +82,15 @@ enum class Effect : uint8_t {
   X(store,        "store",       -1, special, writes, false,  1)                                   \
   X(atomic,       "atomic",      -1, special, writes, false, 20) /* gives the old value */          \
   X(accumulate,   "accumulate",  -1, special, writes, false,  3) /* atomic among lanes only */      \
+  /* Takes the expected value after the new one. Stores if it finds that; gives what it found. */   \
+  X(swap_if,      "swap_if",     -1, special, writes, false, 20)                                   \
+  /* Cells of sparse nodes. Operands: a guard, then an index for each axis. */                      \
+  X(is_active,    "is_active",   -1, special, reads,  false,  3)                                   \
+  X(length,       "length",      -1, special, reads,  false,  3) /* of a list */                    \
+  X(address,      "address",     -1, special, reads,  false,  3) /* of an element, as a u64 */      \
+  X(activate,     "activate",    -1, special, writes, false,  5)                                   \
+  X(deactivate,   "deactivate",  -1, special, writes, false, 30) /* a cell, or a whole list */      \
+  X(append,       "append",      -1, special, writes, false, 30) /* gives the old length */         \
   X(set,          "set",          1, special, writes, false,  1) /* writes slot `imm` */            \
   X(check,        "check",       -1, special, writes, false,  1) /* reports Fault `imm` if a */     \
   X(print,        "print",       -1, special, writes, false, 99)                                   \
@@ -136,6 +145,10 @@ inline constexpr int64_t kUnfilled = 1;
 // The `imm` of a loop that is known to end soon, so that it need not look out for an interrupt.
 inline constexpr int64_t kBounded = 1;
 
+// The `imm` of a `while` that is bounded, rarely reached, and has no results. The lanes of a vector
+// run the whole of it one after another, so it may use what an atomic gives.
+inline constexpr int64_t kInTurn = 2;
+
 // The `imm` of a `check`. Its first operand says that the fault happened; the rest describe it.
 enum class Fault : uint8_t {
   assertion = 1,
@@ -143,7 +156,9 @@ enum class Fault : uint8_t {
   stray_write,
   division,
   negative_power,
-  recursion
+  recursion,
+  heap_full,
+  list_full
 };
 
 }  // namespace taichi::ir

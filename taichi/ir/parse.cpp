@@ -114,6 +114,36 @@ class Parser {
     return {extent, parse_size()};
   }
 
+  int64_t parse_named(std::string_view name) {
+    expect(name);
+    return to_number<int64_t>(take());
+  }
+
+  Split parse_split() {
+    const int axis = to_number<uint8_t>(take());
+    if (axis >= kMaxAxes) fail("an axis");
+    return {axis, parse_named(":")};
+  }
+
+  void parse_tree() {
+    Tree tree{.slot = parse_size().slot};
+    tree.most_bytes = parse_named("bytes");
+    for (skip_blank_lines(); std::ranges::count(kNodeNames, peek()) > 0; skip_blank_lines()) {
+      Node node{.kind = NodeKind(position(kNodeNames, take(), "a node"))};
+      expect("[");
+      if (peek() != "]") node.splits = parse_list([&] { return parse_split(); });
+      expect("]");
+      node.parent = static_cast<int>(parse_named("in"));
+      if (node.parent < -1 || node.parent >= tree.size()) fail("an earlier node");
+      node.offset = parse_named("offset");
+      node.cell_bytes = parse_named("cell");
+      if (peek() == "size") node.size = parse_named("size");
+      node.frozen = accept("frozen");
+      tree.nodes.push_back(std::move(node));
+    }
+    trees_[tree.slot] = std::make_shared<Tree>(tree);
+  }
+
   void parse_buffer() {
     Buffer buffer{.storage = Storage(position(kStorageNames, take(), "a storage"))};
     expect("@");
@@ -125,6 +155,12 @@ class Parser {
     if (peek() != "]") buffer.axes = parse_list(parse_axis);
     expect("]");
     if (accept("at")) buffer.slot = parse_size().slot;
+    if (accept("node")) {
+      buffer.tree = trees_[buffer.slot];
+      buffer.node = to_number<uint8_t>(take());
+      if (!buffer.tree || buffer.node >= buffer.tree->size()) fail("a node of a known tree");
+      buffer.offset = parse_named("offset");
+    }
     if (accept("overlaps")) buffer.overlaps = to_number<int>(take());
     if (accept("cell")) buffer.cell = to_number<int>(take());
     buffer.strided = accept("strided");
@@ -178,9 +214,9 @@ class Parser {
     Values operands = parse_uses();
     expect("]");
     int lanes = op.type.lanes;
-    if (op.is_write()) {
+    for (int written = 0; written + 1UL < op.first_index(); ++written) {
       expect(",");
-      lanes = (*operands.insert(operands.begin(), parse_use()))->type.lanes;
+      lanes = (*operands.insert(operands.begin() + written, parse_use()))->type.lanes;
     }
     operands.insert(operands.begin(), accept("when") ? parse_use() : builder_.boolean(true, lanes));
     return operands;
@@ -227,7 +263,7 @@ class Parser {
       op.buffer = buffers_[take()];
       if (op.buffer == nullptr) fail("a known buffer");
     }
-    op.operands = op.is_access() ? parse_access(op) : parse_uses();
+    op.operands = op.is_indexed() ? parse_access(op) : parse_uses();
     if (accept("#")) op.imm = to_number<int64_t>(take());
     if (accept("!")) op.site = to_number<int>(take());
     if (const char* rule = broken_rule(op)) fail(std::string("that ") + rule);
@@ -246,7 +282,9 @@ class Parser {
         skip_blank_lines();
         return yields;
       }
-      if (std::ranges::count(kStorageNames, peek()) > 0) {
+      if (accept("tree")) {
+        parse_tree();
+      } else if (std::ranges::count(kStorageNames, peek()) > 0) {
         parse_buffer();
       } else {
         parse_op();
@@ -260,6 +298,7 @@ class Parser {
   Builder builder_;
   std::map<std::string_view, Op*> values_;
   std::map<std::string_view, const Buffer*> buffers_;
+  std::map<int, std::shared_ptr<const Tree>> trees_;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -49,7 +50,19 @@ class Printer {
     }
   }
 
+  void print_tree(const Tree& tree) {
+    out_ << "tree $" << tree.slot << " bytes " << tree.most_bytes << '\n';
+    for (const Node& node : tree.nodes) {
+      out_ << "  " << kNodeNames[static_cast<int>(node.kind)] << '[';
+      join(node.splits, ", ", [&](const Split& split) { out_ << split.axis << ':' << split.extent; });
+      out_ << "] in " << node.parent << " offset " << node.offset << " cell " << node.cell_bytes;
+      if (node.size > 0) out_ << " size " << node.size;
+      out_ << (node.frozen ? " frozen\n" : "\n");
+    }
+  }
+
   void print_buffer(const Buffer& buffer) {
+    if (buffer.tree && trees_.insert(buffer.tree->slot).second) print_tree(*buffer.tree);
     buffer_numbers_[buffer.id] = buffers_++;
     out_ << kStorageNames[static_cast<int>(buffer.storage)] << " @" << buffer_numbers_[buffer.id]
          << ':' << Type(buffer.type) << '[';
@@ -58,6 +71,7 @@ class Printer {
     });
     out_ << ']';
     if (buffer.slot >= 0) out_ << " at $" << buffer.slot;
+    if (buffer.tree) out_ << " node " << buffer.node << " offset " << buffer.offset;
     if (buffer.overlaps >= 0) out_ << " overlaps " << buffer.overlaps;
     if (buffer.cell > 1) out_ << " cell " << buffer.cell;
     out_ << (buffer.strided ? " strided\n" : "\n");
@@ -101,7 +115,7 @@ class Printer {
     out_ << ']';
     if (op.is_write()) {
       out_ << ", ";
-      print_uses(std::span(op.operands).subspan(1, 1));
+      print_uses(std::span(op.operands).subspan(1, op.first_index() - 1));
     }
     if (op.guard()->is_true()) return;
     out_ << " when ";
@@ -115,7 +129,7 @@ class Printer {
     out_ << info(op.kind).name;
     print_combiner(op);
     if (op.buffer != nullptr) out_ << " @" << buffer_numbers_[op.buffer->id];
-    if (op.is_access()) {
+    if (op.is_indexed()) {
       print_access(op);
     } else if (!op.operands.empty()) {
       out_ << ' ';
@@ -151,6 +165,7 @@ class Printer {
   std::ostringstream out_;
   std::vector<int> value_numbers_;
   std::vector<int> buffer_numbers_;
+  std::set<int> trees_;
   int values_ = 0;
   int buffers_ = 0;
 };

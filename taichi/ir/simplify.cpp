@@ -67,6 +67,53 @@ Op* simplify_sum(Builder& b, OpKind kind, Op* x, Op* y) {
   return nullptr;
 }
 
+// Takes a digit off a number that was put together from digits: `(8 * a + b) // 8` is `a + b // 8`.
+Op* simplify_digit(Builder& b, Op* x, Wide radix, bool quotient) {
+  if ((x->kind != add && x->kind != mul) || x->type.is_vector() || radix < 2) return nullptr;
+  const Sum sum = as_sum(x);
+  const auto top = std::ranges::max_element(sum.terms, {}, &Term::factor);
+  if (top == sum.terms.end() || top->factor < 2) return nullptr;
+  const Wide factor = top->factor;
+  if (factor % radix != 0 && radix % factor != 0) return nullptr;
+
+  Range below{sum.constant, sum.constant};
+  for (const Term& term : sum.terms) {
+    if (&term != &*top) below = below + term.value->range * Range{term.factor, term.factor};
+  }
+  const bool is_digit = factor % radix == 0 || below.within({0, factor - 1});
+  const Range all = Range::of(x->type);
+  const Range whole = below + top->value->range * Range{factor, factor};
+  if (!is_digit || !below.within(all) || !whole.within(all)) return nullptr;
+
+  Op* rest = b.integer(x->type, sum.constant);
+  for (const Term& term : sum.terms) {
+    if (&term != &*top) rest = b.apply(add, rest, b.apply_constant(mul, term.value, term.factor));
+  }
+  if (factor % radix == 0) {
+    Op* const part = b.apply_constant(quotient ? floor_div : mod, rest, radix);
+    return quotient ? b.apply(add, b.apply_constant(mul, top->value, factor / radix), part) : part;
+  }
+  Op* const part = b.apply_constant(quotient ? floor_div : mod, top->value, radix / factor);
+  return quotient ? part : b.apply(add, b.apply_constant(mul, part, factor), rest);
+}
+
+Op* simplify_digit(Builder& b, OpKind kind, Op* x, Op* y) {
+  if (!y->is_constant() || y->imm <= 0) return nullptr;
+  const bool floors = kind == floor_div || kind == mod || x->range.low >= 0;
+  switch (kind) {
+    case div:
+    case floor_div: return floors ? simplify_digit(b, x, y->imm, true) : nullptr;
+    case rem:
+    case mod: return floors ? simplify_digit(b, x, y->imm, false) : nullptr;
+    case shr: return y->imm < x->type.bits() - 1 ? simplify_digit(b, x, Wide{1} << y->imm, true) : nullptr;
+    case bit_and: {
+      if (!std::has_single_bit(uint64_t(y->imm) + 1) || y->imm == Range::of(x->type).high) return nullptr;
+      return x->range.within({0, y->imm}) ? x : simplify_digit(b, x, Wide{y->imm} + 1, false);
+    }
+    default: return nullptr;
+  }
+}
+
 Op* simplify_division(Builder& b, OpKind kind, Op* x, Op* y) {
   const bool quotient = kind == div || kind == floor_div;
   const bool natural = x->range.low >= 0 && y->range.low >= 0;
@@ -92,6 +139,7 @@ Op* simplify_and_or(Builder& b, OpKind kind, Op* x, Op* y) {
 }
 
 Op* simplify_integers(Builder& b, OpKind kind, Op* x, Op* y) {
+  if (Op* digit = simplify_digit(b, kind, x, y)) return digit;
   switch (kind) {
     case abs: return x->range.low >= 0 ? x : nullptr;
     case neg:
@@ -168,6 +216,28 @@ Op* simplify_cast(Builder& b, const Op& op, Op* x) {
 }
 
 }  // namespace
+
+Sum as_sum(Op* value) {
+  constexpr Wide kMaxFactor = Wide{1} << 31;
+  int budget = 16;
+  Sum sum;
+  for (std::vector<Term> pending{{value, 1}}; !pending.empty(); --budget) {
+    const auto [part, factor] = pending.back();
+    pending.pop_back();
+    const Op* const last = part->operands.empty() ? nullptr : part->operands.back();
+    const bool scales = part->kind == mul && last->is_constant() && last->imm > 0;
+    if (part->is_constant()) {
+      sum.constant += factor * part->integer();
+    } else if (budget > 0 && part->kind == add) {
+      for (Op* operand : part->operands) pending.push_back({operand, factor});
+    } else if (budget > 0 && scales && factor * last->imm <= kMaxFactor) {
+      pending.push_back({part->operands[0], factor * last->imm});
+    } else {
+      sum.terms.push_back({part, factor});
+    }
+  }
+  return sum;
+}
 
 Displaced split_constant(Op* value) {
   if (value->is_constant()) return {nullptr, value->imm};

@@ -16,4 +16,15 @@ struct Displaced {
 };
 Displaced split_constant(Op* value);
 
+// `value` as a sum of positive multiples of other values, plus a constant. It may wrap around.
+struct Term {
+  Op* value;
+  Wide factor;
+};
+struct Sum {
+  std::vector<Term> terms;
+  Wide constant = 0;
+};
+Sum as_sum(Op* value);
+
 }  // namespace taichi::ir

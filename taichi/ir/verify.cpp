@@ -30,17 +30,18 @@ bool are_bounds(Span bounds) {
 const char* require(bool holds, const char* rule) { return holds ? nullptr : rule; }
 
 const char* broken_access_rule(const Op& op) {
-  if (op.buffer == nullptr ||
-      op.operands.size() != op.buffer->axes.size() + (op.is_write() ? 2 : 1)) {
+  if (op.buffer == nullptr || op.operands.size() != op.buffer->axes.size() + op.first_index()) {
     return "an access has an index for each axis of its buffer";
   }
+  if (op.is_node_op()) return require(op.buffer->tree != nullptr, "it names a sparse node");
   const Type type = op.is_write() ? op.value()->type : op.type;
   if (type.scalar != op.buffer->type) return "an access has its buffer's type";
-  if (op.is_write() && op.type != (op.kind == atomic ? type : Type())) {
+  if (op.kind == swap_if && op.operands[2]->type != type) return "a swap expects its own type";
+  if (op.is_write() && op.type != (op.kind == atomic || op.kind == swap_if ? type : Type())) {
     return "an atomic gives the old value, and other writes give none";
   }
   if (op.guard()->type != type.with_scalar(Scalar::u1)) return "a guard is a u1 for each lane";
-  if (op.kind >= atomic && !is_combiner(op.combiner)) return "an update has a combiner";
+  if ((op.kind == atomic || op.kind == accumulate) && !is_combiner(op.combiner)) return "an update has a combiner";
   const auto fits = [&](const Op* index) {
     return index->type.is_integer() &&
            (!index->type.is_vector() || index->type.lanes == type.lanes);
@@ -169,7 +170,7 @@ const char* broken_rule(const Op& op) {
   if (row.operands >= 0 && std::ssize(op.operands) != row.operands) {
     return "an op has the number of operands in its row";
   }
-  if (op.is_access()) return broken_access_rule(op);
+  if (op.is_indexed()) return broken_access_rule(op);
   if (row.typing == Typing::special) return broken_special_rule(op);
   if (op.operands.empty()) return "arithmetic has operands";
   const Type type = op.operands[0]->type;

@@ -19,7 +19,7 @@ class BoundsChecker : public Rewriter {
 
  private:
   void visit(const Op& op) override {
-    if (!op.is_access()) {
+    if (!op.is_indexed()) {
       copy(op);
       return;
     }
@@ -34,15 +34,17 @@ class BoundsChecker : public Rewriter {
     }
 
     Values operands = get(op.operands);
-    if (op.is_write() ? policy_.report_writes : policy_.report_reads) {
+    const bool writes = op.effect() == ir::Effect::writes;
+    if (writes ? policy_.report_writes : policy_.report_reads) {
       Values report{b_.both(operands[0], b_.negate(inside))};
       report.insert(report.end(), indices.begin(), indices.end());
-      const ir::Fault fault = op.is_write() ? ir::Fault::stray_write : ir::Fault::stray_read;
+      const ir::Fault fault = writes ? ir::Fault::stray_write : ir::Fault::stray_read;
       b_.emit(OpKind::check, {}, report, {.imm = static_cast<int>(fault), .site = op.site});
     }
     operands[0] = b_.both(operands[0], inside);
-    set(&op,
-        b_.emit(op.kind, op.type, operands, {.buffer = get(op.buffer), .combiner = op.combiner}));
+    ir::Attributes attributes = attributes_of(op);
+    if (!op.buffer->tree) attributes.site = 0;  // Only a sparse heap can still fail.
+    set(&op, b_.emit(op.kind, op.type, operands, attributes));
   }
 
   BoundsPolicy policy_;

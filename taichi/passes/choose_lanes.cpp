@@ -49,7 +49,9 @@ void choose_lanes(Task& task, int register_bits) {
   }
   while (lanes > kMinLanes && lanes / 2 >= row) lanes /= 2;
 
-  const LaneShapes shapes(task.function, *loop);
+  const Op& begin = *loop->operands.end()[-2];
+  const bool aligned = begin.is_constant() && begin.imm >= 0 && begin.imm % lanes == 0;
+  const LaneShapes shapes(task.function, *loop, aligned ? lanes : 1);
   const double vector_cost =
       estimate_cost(loop->body(), [&](const Op& op) { return vector_price(op, shapes, lanes); });
   if (vector_cost > lanes * (estimate_cost(loop->body()) + info(OpKind::for_).cost)) {
@@ -57,6 +59,7 @@ void choose_lanes(Task& task, int register_bits) {
     return;
   }
   task.lanes = lanes;
+  task.aligned = aligned;
   task.ragged = row % lanes != 0;
 }
 

@@ -26,6 +26,7 @@ std::optional<int64_t> constant_trips(const Op& loop, size_t axis) {
 double estimate_cost(const Block& block, const std::function<double(const Op&)>& price) {
   double total = 0;
   for (const Op* op : block.ops) {
+    if (op->runs_in_turn()) continue;
     double cost = price(*op);
     for (const Block* inner : op->blocks) cost += estimate_cost(*inner, price);
     for (size_t axis = 0; axis < count_axes(*op); ++axis) {
@@ -41,13 +42,14 @@ double estimate_cost(const Block& block) {
 }
 
 bool is_bounded(const Block& block) {
-  bool bounded = !makes_calls(block);
-  walk(block, [&](const Op& op) {
-    for (size_t axis = 0; axis < count_axes(op); ++axis) {
-      bounded = bounded && constant_trips(op, axis).has_value();
+  return std::ranges::all_of(block.ops, [](const Op* op) {
+    if (op->runs_in_turn()) return true;
+    for (size_t axis = 0; axis < count_axes(*op); ++axis) {
+      if (!constant_trips(*op, axis)) return false;
     }
+    return op->kind != OpKind::call &&
+           std::ranges::all_of(op->blocks, [](const Block* inner) { return is_bounded(*inner); });
   });
-  return bounded;
 }
 
 }  // namespace taichi::passes

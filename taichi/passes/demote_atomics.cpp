@@ -55,10 +55,11 @@ class Demoter : public Rewriter {
       return;
     }
     const std::vector<int> uses = ir::count_uses(source_);
+    const bool deactivates = ir::has_hidden_writes(loop->body());
     Dependence dependence(source_, *loop);
     for (const Accesses& group : group_accesses(loop->body())) {
       if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
-      const bool copied = suits_copies(group, uses);
+      const bool copied = suits_copies(group, uses) && !(deactivates && group[0]->buffer->tree);
       if (copied) task.scatters.push_back(*group[0]->buffer);
       decide(group, copied ? Fate::accumulate : Fate::atomic);
     }
@@ -70,21 +71,27 @@ class Demoter : public Rewriter {
   }
 
   void visit(const Op& op) override {
-    if (op.kind != OpKind::atomic || fates_[op.buffer->id] == Fate::atomic) {
+    if ((op.kind != OpKind::atomic && op.kind != OpKind::swap_if) || fates_[op.buffer->id] == Fate::atomic) {
       copy(op);
       return;
     }
     Values operands = get(op.operands);
     const Buffer* const buffer = get(op.buffer);
+    if (op.kind == OpKind::swap_if) {  // It always finds what it expects.
+      set(&op, operands[2]);
+      operands.erase(operands.begin() + 2);
+      b_.emit(OpKind::store, {}, operands, {.buffer = buffer, .site = op.site});
+      return;
+    }
     if (fates_[op.buffer->id] == Fate::accumulate) {
-      b_.emit(OpKind::accumulate, {}, operands, {.buffer = buffer, .combiner = op.combiner});
+      b_.emit(OpKind::accumulate, {}, operands, attributes_of(op));
       return;
     }
     Values place = operands;
     place.erase(place.begin() + 1);
     Op* const old = b_.emit(OpKind::load, op.type, place, {.buffer = buffer});
     operands[1] = b_.apply(op.combiner, old, operands[1]);
-    b_.emit(OpKind::store, {}, operands, {.buffer = buffer});
+    b_.emit(OpKind::store, {}, operands, {.buffer = buffer, .site = op.site});
     set(&op, old);
   }
 
@@ -93,6 +100,11 @@ class Demoter : public Rewriter {
 
 }  // namespace
 
-void demote_atomics(Task& task) { task.function = Demoter(task).run(); }
+void demote_atomics(Task& task) { 
+  bool swaps = false;
+  ir::walk(task.function.body(), [&](const Op& op) { swaps = swaps || op.kind == OpKind::swap_if; });
+  task.function = Demoter(task).run();
+  if (swaps) task.function = simplify(task.function);  // The loops around them now run once.
+}
 
 }  // namespace taichi::passes

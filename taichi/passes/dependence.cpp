@@ -120,6 +120,8 @@ bool Dependence::is_private(const Accesses& accesses) {
 
 bool Dependence::lanes_stay_apart(const Op& a, const Op& b) {
   if (a.buffer != b.buffer) return false;
+  // The lanes of a sparse loop run through a block along all its axes.
+  if (body_.owner->buffer != nullptr) return is_private({&a, &b});
   const Op* const lane = body_.params.back();
   const auto is_shared = [&](const Op* value) {
     return value == lane || !value->is_inside(body_) || same_in_row_[value->id];

@@ -73,7 +73,7 @@ class RandomExpander : public Rewriter {
       b_.store(stream_.counter, counter);
       set(&op, mix(b_.apply(bit_xor, mix(counter), stream_.salt)));
     } else if (op.kind == parallel) {
-      const Values indices = b_.open(parallel, get(op.operands), op);
+      const Values indices = b_.open(parallel, get(op.operands), attributes_of(op));
       set(op.body().params, indices);
       const Stream outer = std::exchange(stream_, start_stream(indices));
       b_.close(rewrite_block(op.body()));

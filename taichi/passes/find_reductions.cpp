@@ -168,22 +168,29 @@ class ReductionFinder : public Rewriter {
   void visit_parallel(const Op& loop) {
     std::vector<Place> places;
     const bool calls = ir::makes_calls(loop.body());
+    const bool hidden = ir::has_hidden_writes(loop.body());
     const std::vector<Accesses> groups = group_accesses(loop.body());
     written_.clear();
     ir::walk(loop.body(), [&](const Op& op) {
-      if (op.is_access() && (op.is_write() || calls || op.buffer->overlaps >= 0))
+      if (op.is_access() && (op.is_write() || hidden || op.buffer->overlaps >= 0))
         written_.insert(op.buffer);
     });
+    ir::Attributes attributes = attributes_of(loop);
     for (const Accesses& group : groups) {
-      if (!calls || group[0]->buffer->storage == ir::Storage::local)
+      // An update after the loop would activate a sparse cell even if no iteration had.
+      const Buffer& buffer = *group[0]->buffer;
+      if (buffer.storage == ir::Storage::local || !(calls || buffer.tree)) {
         find_places(loop, group, places);
-      if (is_carried(group, places)) {
+      }
+      if (!is_carried(group, places)) continue;
+      if (loop.buffer == nullptr) {
         serialize(loop);
         return;
       }
+      attributes.imm = 1;  // Only a parallel loop can walk a list of cells, so it gets one thread.
     }
 
-    set(loop.body().params, b_.open(parallel, get(loop.operands), loop));
+    set(loop.body().params, b_.open(parallel, get(loop.operands), attributes));
     std::vector<OpKind> combiners;
     for (const Place& place : places) {
       const Scalar type = place.accesses[0]->buffer->type;

@@ -46,6 +46,8 @@ class Forwarder : public Rewriter {
       visit_region(op);
     } else {
       if (op.kind == OpKind::declare) forget(op);
+      // Whether a cell is active depends on the stores before.
+      for (Known& known : known_) known.unseen = known.unseen && !op.is_node_op();
       copy(op);
     }
   }
@@ -96,6 +98,8 @@ class Forwarder : public Rewriter {
     if (op.is_write()) std::erase_if(known_, may_meet);
     for (Known& known : known_) known.unseen = known.unseen && !may_meet(known);
     if (op.kind != OpKind::load && op.kind != OpKind::store) return;
+    const auto& tree = op.buffer->tree;  // A store to an inactive cell of a frozen node is dropped.
+    if (op.is_write() && tree && std::ranges::any_of(tree->nodes, &ir::Node::frozen)) return;
     if (known_.size() == kMaxKnownElements) known_.erase(known_.begin());
     known_.push_back({access, op.kind == OpKind::store});
   }
@@ -107,7 +111,7 @@ class Forwarder : public Rewriter {
 }  // namespace
 
 Function forward_memory(const Function& task) {
-  return ir::makes_calls(task.body()) ? simplify(task) : Forwarder(task).run();
+  return ir::has_hidden_writes(task.body()) ? simplify(task) : Forwarder(task).run();
 }
 
 }  // namespace taichi::passes

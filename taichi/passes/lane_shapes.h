@@ -32,7 +32,8 @@ bool gathers_cells(const ir::Op& access);
 
 class LaneShapes {
  public:
-  LaneShapes(const ir::Function& task, const ir::Op& loop);
+  // The first lane's index is known to be a multiple of `alignment`.
+  LaneShapes(const ir::Function& task, const ir::Op& loop, int alignment);
 
   const Shape& operator[](const ir::Op* value) const { return shapes_[value->id]; }
   bool is_uniform(const ir::Op* value) const { return (*this)[value].kind == Shape::uniform; }
@@ -50,6 +51,8 @@ class LaneShapes {
   Shape infer_integer(const ir::Op& op) const;
 
   std::vector<Shape> shapes_;
+  const ir::Op* lane_;
+  int alignment_;
   int rounds_ = 0;
   bool changed_ = false;
 };

@@ -38,7 +38,7 @@ class Lifter : public Rewriter {
         lift(op.body().ops, b_.both(reached, operands[0]));
       } else {
         operands[1] = b_.select(reached, operands[1], operands[0]);
-        set(op.body().params, b_.open(op.kind, operands, op));
+        set(op.body().params, b_.open(op.kind, operands, attributes_of(op)));
         b_.close(rewrite_block(op.body()));
       }
       ops = ops.subspan(plain + 1);

@@ -7,6 +7,7 @@
 #include "taichi/passes/limit_lanes.h"
 
 #include "taichi/passes/dependence.h"
+#include "taichi/passes/sparse/changes.h"
 
 namespace taichi::passes {
 namespace {
@@ -23,7 +24,7 @@ bool in_inner_loop(const Op& op) {
 }
 
 bool commute(const Op& a, const Op& b) {
-  const auto is_update = [](const Op& op) { return op.is_write() && op.kind != OpKind::store; };
+  const auto is_update = [](const Op& op) { return op.kind == OpKind::atomic || op.kind == OpKind::accumulate; };
   if (a.buffer->type != b.buffer->type) return false;
   if (is_update(a) && is_update(b)) return a.combiner == b.combiner;
   return a.kind == OpKind::store && b.kind == OpKind::store && a.value() == b.value() &&
@@ -56,13 +57,24 @@ void limit_lanes(Task& task) {
   const Op* const loop = task.loop();
   if (loop == nullptr) return;
   const std::vector<int> uses = count_uses(task.function);
+  Changes changes;
+  add_changes(task.function, changes);
+  const auto activates = [&](const Op& op) {
+    return std::ranges::count(changes.at(op.buffer->slot).activated, true) > 0;
+  };
   int64_t local_bytes = 0;
   walk(loop->body(), [&](const Op& op) {
     if (op.kind == OpKind::print || op.kind == OpKind::call) {
       task.ordered = true;
       task.scalar_because =
           op.kind == OpKind::print ? "it prints" : "it calls a recursive function";
-    } else if (op.kind == OpKind::atomic && uses[op.id] > 0) {
+    } else if (op.kind == OpKind::deactivate || op.kind == OpKind::append) {
+      task.ordered = true;
+      task.scalar_because = op.kind == OpKind::append ? "it appends" : "it deactivates";
+    } else if (op.is_node_op() && op.effect() == Effect::reads && activates(op)) {
+      task.ordered = true;
+      task.scalar_because = "it asks about cells that a neighbour may activate";
+    } else if (op.kind == OpKind::swap_if || (op.kind == OpKind::atomic && uses[op.id] > 0)) {
       task.ordered = true;
       task.scalar_because = "it uses the result of an atomic";
     } else if (op.kind == OpKind::declare) {

@@ -13,9 +13,8 @@ namespace taichi::passes {
 namespace {
 
 using enum OpKind;
+using ir::kMaxNarrowOffset;
 
-// An offset and a displacement below this cannot wrap an i32 between them.
-constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;
 constexpr int64_t kMaxCell = 4;
 
 class AccessLowering : public Rewriter {
@@ -87,8 +86,8 @@ class AccessLowering : public Rewriter {
       attributes.imm = displacement;
       offset = base != nullptr ? base : b_.zero(offset->type);
     }
-    Values operands{get(op.guard()), offset};
-    if (op.is_write()) operands.insert(operands.begin() + 1, get(op.value()));
+    Values operands = get(std::span(op.operands).first(op.first_index()));
+    operands.push_back(offset);
     set(&op, b_.emit(op.kind, op.type, operands, attributes));
   }
 

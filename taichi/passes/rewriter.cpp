@@ -90,10 +90,14 @@ Values Rewriter::rewrite_block(const Block& block) {
   return get(block.yields);
 }
 
-Op* Rewriter::emit_like(const Op& op, Type type, Values operands) {
+ir::Attributes Rewriter::attributes_of(const Op& op) {
   ir::Attributes attributes = op;  // NOLINT(cppcoreguidelines-slicing): only they are wanted
   attributes.buffer = get(op.buffer);
-  return b_.emit(op.kind, type, std::move(operands), attributes);
+  return attributes;
+}
+
+Op* Rewriter::emit_like(const Op& op, Type type, Values operands) {
+  return b_.emit(op.kind, type, std::move(operands), attributes_of(op));
 }
 
 void Rewriter::copy(const Op& op) {
@@ -125,7 +129,12 @@ void Rewriter::copy_if(const Op& op) {
 
 void Rewriter::copy_loop(const Op& op) {
   const Block& body = op.body();
-  set(body.params, b_.open(op.kind, get(op.operands), op));
+  if (op.kind == OpKind::while_ && body.yields[0]->is_false() && !op.runs_in_turn()) {
+    set(body.params, get(op.operands));
+    set(op.results, op.carried(rewrite_block(body)));
+    return;
+  }
+  set(body.params, b_.open(op.kind, get(op.operands), attributes_of(op)));
   std::vector<size_t> unchanged;
   std::vector<OpKind> combiners;
   for (size_t k = 0; k < op.results.size(); ++k) {

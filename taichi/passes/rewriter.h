@@ -31,6 +31,8 @@ class Rewriter {
   virtual Op* get_unset(const Op& op);
 
   void copy(const Op& op);
+  // The op's attributes, in the new function.
+  ir::Attributes attributes_of(const Op& op);
   // Emits an op like this one, with other operands.
   Op* emit_like(const Op& op, Type type, Values operands);
   // Visits the block's ops at the builder's position, and gives the new values of its yields.

@@ -117,6 +117,7 @@ class Splitter : public Rewriter {
     copy(loop);
     Task task{.function = finish(get(loop.results)),
               .parallel = true,
+              .kind = loop.buffer != nullptr ? TaskKind::sparse_loop : TaskKind::plain,
               .site = loop.site,
               .max_threads = static_cast<int>(loop.imm)};
     for (const Op* result : loop.results) {

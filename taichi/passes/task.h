@@ -19,16 +19,33 @@ struct Reduction {
   int slot;
 };
 
+// A sparse heap that the task adds to without atomics. Each thread finds its copy in `slot`.
+struct HeapCopy {
+  ir::Scalar type;
+  int slot;
+  int heap_slot;
+};
+
+enum class TaskKind : uint8_t {
+  plain,
+  sparse_loop,
+  listing,
+  recycling
+};
+
 struct Task {
   ir::Function function;
   bool parallel = false;
+  TaskKind kind = TaskKind::plain;
   int site = 0;
   int max_threads = 0;  // Zero for no limit.
   std::vector<Reduction> reductions;
   std::vector<ir::Buffer> scatters;  // Only added to, and not atomically: each thread needs a copy.
+  std::vector<HeapCopy> heap_copies;
   bool ordered = false;              // Its iterations may see each other's writes.
   int lanes = 1;
   bool ragged = true;  // A row may end in a partial vector.
+  bool aligned = false;  // The index of the first lane is always a multiple of the lanes.
   std::string scalar_because;
 
   // The parallel loop. Null in a serial task, and where the loop turned out to do nothing.

@@ -193,45 +193,47 @@ void VectorMemory::write_run(const Group& group, Op* first) {
   }
 }
 
-// Lanes may collide, so each set lane does its updates in turn, from copies on the stack.
+// Lanes may collide, so each does its updates in turn.
 void VectorMemory::update_lane_by_lane(const Group& group) {
-  std::map<Op*, const Buffer*> copies;
-  for (const VectorAccess& access : group) {
-    for (Op* vector : {access.offsets, access.value}) {
+  Values vectors;
+  for (const VectorAccess& access : group) vectors.insert(vectors.end(), {access.value, access.offsets});
+  for_each_lane(group[0].mask, vectors, [&](const Values& scalars) {
+    for (auto next = scalars.begin(); const VectorAccess& access : group) {
+      const Type result = access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();
+      b_.emit(access.kind, result, {b_.boolean(true), next[0], next[1]}, access.attributes);
+      next += 2;
+    }
+  });
+}
+
+void VectorMemory::for_each_lane(Op* mask, const Values& vectors,
+                                 const std::function<void(const Values&)>& body) {
+  const auto run_lanes = [&] {
+    std::map<Op*, const Buffer*> copies;  // On the stack, where a lane can be picked at run time.
+    for (Op* vector : vectors) {
       if (vector->is_constant() || copies.contains(vector)) continue;
       copies[vector] = b_.function().add_buffer(Buffer::local(vector->type.scalar, {lanes_}));
       b_.emit(OpKind::declare, {}, {}, {.imm = kUnfilled, .buffer = copies[vector]});
       b_.emit(OpKind::store, {}, {b_.boolean(true, lanes_), vector, b_.zero(Scalar::i32)},
               {.buffer = copies[vector]});
     }
-  }
-  const auto update = [&](Op* lane) {
-    const auto at_lane = [&](Op* vector) {
-      return vector->is_constant() ? b_.function().constant(vector->type.scalar, vector->imm)
-                                   : b_.load(copies[vector], {lane});
-    };
-    std::map<Op*, Op*> offsets;
-    for (const VectorAccess& access : group) {
-      Op*& offset = offsets[access.offsets];
-      if (offset == nullptr) offset = at_lane(access.offsets);
-      const Type result = access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();
-      b_.emit(access.kind, result, {b_.boolean(true), at_lane(access.value), offset},
-              access.attributes);
+    Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})},
+                             {.imm = kBounded})[0];
+    Op* const lane = b_.cast(b_.apply(OpKind::ctz, left), Scalar::i32);
+    std::map<Op*, Op*> picked;
+    Values scalars;
+    for (Op* vector : vectors) {
+      Op*& scalar = picked[vector];
+      if (vector->is_constant()) scalar = b_.function().constant(vector->type.scalar, vector->imm);
+      if (scalar == nullptr) scalar = b_.load(copies[vector], {lane});
+      scalars.push_back(scalar);
     }
+    body(scalars);
+    Op* const rest = b_.both(left, b_.apply_constant(OpKind::add, left, -1));
+    b_.close({b_.cast(rest, Scalar::u1), rest});
+    return Values{};
   };
-
-  Op* const mask = group[0].mask;
-  b_.branch(
-      any(mask),
-      [&] {
-        Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})},
-                                 {.imm = kBounded})[0];
-        update(b_.cast(b_.apply(OpKind::ctz, left), Scalar::i32));
-        Op* const rest = b_.both(left, b_.apply_constant(OpKind::add, left, -1));
-        b_.close({b_.cast(rest, Scalar::u1), rest});
-        return Values{};
-      },
-      [] { return Values{}; });
+  b_.branch(any(mask), run_lanes, [] { return Values{}; });
 }
 
 }  // namespace taichi::passes

@@ -29,6 +29,10 @@ class VectorMemory {
   // Emits the writes held back: those that may touch the buffer, or all.
   void flush(const ir::Buffer* buffer = nullptr);
 
+  // Emits a loop over the lanes of the mask, whose body gets each vector's value in that lane.
+  void for_each_lane(ir::Op* mask, const ir::Values& vectors,
+                     const std::function<void(const ir::Values&)>& body);
+
   ir::Op* any(ir::Op* mask);
   ir::Op* splat(ir::Op* scalar);
   // first, first + stride, first + 2 stride, ...

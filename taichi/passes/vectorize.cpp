@@ -31,7 +31,7 @@ class Vectorizer : public Rewriter {
       : Rewriter(task.function),
         lanes_(task.lanes),
         ragged_(task.ragged),
-        shapes_(task.function, loop),
+        shapes_(task.function, loop, task.aligned ? task.lanes : 1),
         vectors_(task.function.op_count()),
         memory_(b_, lanes_) {}
 
@@ -230,7 +230,32 @@ class Vectorizer : public Rewriter {
 
   // Control flow.
 
+  void take_turns(const Op& loop) {
+    Values inputs;
+    const auto note = [&](const Values& values) {
+      for (Op* value : values) {
+        const bool is_input = !value->is_inside(loop.body()) && !shapes_.is_uniform(value);
+        if (is_input && std::ranges::count(inputs, value) == 0) inputs.push_back(value);
+      }
+    };
+    ir::walk(loop.body(), [&](const Op& op) {
+      note(op.operands);
+      for (const Block* block : op.blocks) note(block->yields);
+    });
+    Values firsts;  // A linear value's scalar form is borrowed for a moment.
+    for (const Op* input : inputs) firsts.push_back(shapes_[input].kind == Shape::linear ? get(input) : nullptr);
+    memory_.for_each_lane(mask_, wide(inputs), [&](const Values& scalars) {
+      set(inputs, scalars);
+      rewrite_block(loop.body());
+    });
+    set(inputs, firsts);
+  }
+
   void widen_region(const Op& op) {
+    if (op.runs_in_turn()) {
+      take_turns(op);
+      return;
+    }
     if (shapes_.diverges(op)) {
       receive(op.results, op.kind == if_ ? divergent_if(op) : divergent_loop(op));
       return;

@@ -16,6 +16,7 @@ namespace py = pybind11;
 void bind_builder(py::module_& module);
 void bind_cells(py::module_& module);
 void bind_program(py::module_& module);
+void bind_trees(py::module_& module);
 void bind_launcher(py::module_& module);
 
 // A new reference to the number in memory, or null with an error set.

@@ -1,11 +1,13 @@
 // The tracer's way into the IR. Values, buffers, types and kinds of op cross as plain integers.
 #include "taichi/ir/builder.h"
 
+#include <ranges>
 #include <unordered_map>
 
 #include "taichi/ir/error.h"
 #include "taichi/ir/verify.h"
 #include "taichi/python/bindings.h"
+#include "taichi/python/trees.h"
 
 namespace taichi::python {
 namespace {
@@ -24,6 +26,8 @@ class TraceBuilder {
   explicit TraceBuilder(bool fast_math) : b_(fast_math) {}
 
   int depth() const { return b_.depth(); }
+  // Tells the open block from any other.
+  uintptr_t block() const { return reinterpret_cast<uintptr_t>(&b_.block_at(b_.depth())); }
   Function finish() { return b_.finish(); }
 
   int integer(int type, const py::int_& value) {
@@ -72,6 +76,30 @@ class TraceBuilder {
     return b_.function().add_buffer(std::move(buffer))->id;
   }
 
+  // A kernel and its routines see the same trees, in which `freeze` may still change nodes.
+  void share_trees(const TraceBuilder& other) { trees_ = other.trees_; }
+
+  void freeze(const SparseHeap& heap, int slot, int node) { tree_of(heap, slot)->nodes.at(node).frozen = true; }
+
+  int add_sparse_buffer(const SparseHeap& heap, int slot, int node, int64_t offset, int type,
+                        const std::vector<int64_t>& shape, const std::vector<int64_t>& components) {
+    Buffer buffer = Buffer::local(scalar(type), components);
+    for (const int64_t extent : std::views::reverse(shape)) buffer.axes.insert(buffer.axes.begin(), Axis{{{extent}, {0}}});
+    buffer.storage = Storage::field;
+    buffer.slot = slot;
+    buffer.tree = tree_of(heap, slot);
+    buffer.node = node;
+    buffer.offset = offset;
+    return b_.function().add_buffer(std::move(buffer))->id;
+  }
+
+  // Any op that takes a buffer, with a guard that is true.
+  int emit_on(int kind, int type, int buffer, const Ids& operands, int site) {
+    Values guarded = values(operands);
+    guarded.insert(guarded.begin(), b_.boolean(true));
+    return emit_checked(kind, scalar(type), guarded, {.buffer = &b_.function().buffers().at(buffer), .site = site});
+  }
+
   // Reaches every element whose first indices are `indices`, in row-major order: loads them if
   // there are no `values`, and otherwise stores these, or folds them in by `combiner`.
   Ids access(int buffer_id, const Ids& indices, const Ids& written, int combiner, int site) {
@@ -117,10 +145,11 @@ class TraceBuilder {
             {.imm = routine, .buffer = &b_.function().buffers().at(words), .site = site});
   }
 
-  Ids open(int kind, const Ids& operands, int64_t imm, int site) {
+  Ids open(int kind, const Ids& operands, int64_t imm, int site, int node) {
+    const Buffer* const buffer = node < 0 ? nullptr : &b_.function().buffers().at(node);
     Ids params;
     for (const Op* param :
-         b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .site = site})) {
+         b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .buffer = buffer, .site = site})) {
       params.push_back(param->id);
     }
     return params;
@@ -136,6 +165,15 @@ class TraceBuilder {
     throw Refusal(
         "this value was computed inside a loop or branch that has ended, and reached here through "
         "a Python object: assign it to a variable that is declared before the loop or branch");
+  }
+
+  const std::shared_ptr<Tree>& tree_of(const SparseHeap& heap, int slot) {
+    std::shared_ptr<Tree>& tree = (*trees_)[slot];
+    if (!tree) {
+      tree = std::make_shared<Tree>(heap.tree);
+      tree->slot = slot;
+    }
+    return tree;
   }
 
   Op* value(int id) {
@@ -167,7 +205,10 @@ class TraceBuilder {
     return result != nullptr ? result->id : -1;
   }
 
+  using Trees = std::map<int, std::shared_ptr<Tree>>;
+
   Builder b_;
+  std::shared_ptr<Trees> trees_ = std::make_shared<Trees>();
   std::unordered_map<const Buffer*, const Block*> homes_;  // Of variables.
 };
 
@@ -192,10 +233,15 @@ void bind_builder(py::module_& module) {
       .def("binary", &TraceBuilder::binary)
       .def("declare", &TraceBuilder::declare)
       .def("add_buffer", &TraceBuilder::add_buffer)
+      .def("share_trees", &TraceBuilder::share_trees)
+      .def("freeze", &TraceBuilder::freeze)
+      .def("add_sparse_buffer", &TraceBuilder::add_sparse_buffer)
+      .def("emit_on", &TraceBuilder::emit_on)
+      .def("block", &TraceBuilder::block)
       .def("access", &TraceBuilder::access)
       .def("add_passed_words", &TraceBuilder::add_passed_words)
       .def("call", &TraceBuilder::call)
-      .def("open", &TraceBuilder::open)
+      .def("open", &TraceBuilder::open, py::arg(), py::arg(), py::arg(), py::arg(), py::arg("node") = -1)
       .def("open_else", &TraceBuilder::open_else)
       .def("close", &TraceBuilder::close)
       .def("discard", &TraceBuilder::discard);

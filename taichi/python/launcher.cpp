@@ -165,7 +165,7 @@ class Call {
     return std::ranges::all_of(specialization.fields, [&](const Specialization::Field& field) {
       const std::shared_ptr<Allocation>& memory = pins_.emplace_back(field.allocation.lock());
       if (!memory || memory->retired()) return false;
-      runtime::write_as(&frame_[field.slot], memory->data() + field.byte_offset);
+      memory->bind(&frame_[field.slot], field.byte_offset);
       return true;
     });
   }

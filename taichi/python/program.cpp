@@ -81,10 +81,10 @@ void bind_program(py::module_& module) {
 
   py::class_<CompiledKernel, std::shared_ptr<CompiledKernel>>(module, "CompiledKernel")
       .def("tasks", [](const CompiledKernel& kernel) {
-        std::vector<std::tuple<bool, int, int>> tasks;
+        std::vector<std::tuple<int, bool, int, int>> tasks;
         tasks.reserve(kernel.tasks.size());
         for (const runtime::Task& task : kernel.tasks)
-          tasks.emplace_back(task.parallel, task.lanes, task.site);
+          tasks.emplace_back(static_cast<int>(task.kind), task.parallel, task.lanes, task.site);
         return tasks;
       });
 

@@ -21,7 +21,7 @@ std::byte* align_up(void* address, size_t alignment) {
 
 }  // namespace
 
-Allocation::Allocation(size_t bytes) : size_(bytes) {
+Allocation::Allocation(size_t bytes, Touch touch) : size_(bytes) {
   if (bytes > kMaxBytes) throw std::bad_alloc();
   if (bytes < kMinMappedBytes) {
     block_ = std::calloc(1, bytes + 2 * kPadding + kLine);
@@ -32,9 +32,10 @@ Allocation::Allocation(size_t bytes) : size_(bytes) {
 
   const size_t alignment = bytes >= kHugePage ? kHugePage : kLine;
   mapped_bytes_ = bytes + 2 * kPadding + alignment + kStaggerLines * kLine;
-  block_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (touch == Touch::wholly ? 0 : MAP_NORESERVE);
+  block_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (block_ == MAP_FAILED) throw std::bad_alloc();
-  if (alignment == kHugePage) madvise(block_, mapped_bytes_, MADV_HUGEPAGE);
+  if (alignment == kHugePage) madvise(block_, mapped_bytes_, touch == Touch::sparsely ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   // Fields are walked in step. If all began on a page, their elements would share cache sets.
   const size_t stagger = (reinterpret_cast<uintptr_t>(block_) >> 12) * 37 % kStaggerLines;
   data_ = align_up(block_, alignment) + kPadding + stagger * kLine;

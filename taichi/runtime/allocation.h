@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include "taichi/runtime/element.h"
+
 namespace taichi::runtime {
 
 class Allocation {
@@ -10,11 +12,17 @@ class Allocation {
   // Vector loads may run this far past either end.
   static constexpr size_t kPadding = 64;
 
+  // How much of it will be used: only `wholly` must fit the machine's memory.
+  enum class Touch : uint8_t { wholly, in_order, sparsely };
+
   // Throws std::bad_alloc. Large blocks cost nothing until they are touched.
-  explicit Allocation(size_t bytes);
+  explicit Allocation(size_t bytes, Touch touch = Touch::wholly);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
-  ~Allocation();
+  virtual ~Allocation();
+
+  // Tells a launch where it is.
+  virtual void bind(Word* slots, size_t byte_offset) { write_as(slots, data_ + byte_offset); }
 
   std::byte* data() const { return data_; }  // Aligned to a cache line.
   size_t size() const { return size_; }

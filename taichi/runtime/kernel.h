@@ -1,6 +1,7 @@
 // A compiled kernel, as the runtime sees it.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "taichi/runtime/element.h"
@@ -31,9 +32,28 @@ struct Region {
   Element element;
   int slot;
   int64_t count;  // Of elements. If negative, the next slot holds it.
+
+  size_t bytes(std::span<const Word> frame) const {
+    return (count >= 0 ? count : frame[slot + 1]) * bytes_of(element);
+  }
+};
+
+// A sparse heap that a task adds to without atomics. Each thread finds its copy in `slot`.
+struct HeapCopy {
+  Element element;
+  int slot;
+  int heap_slot;
+};
+
+enum class TaskKind : uint8_t {
+  plain,
+  sparse_loop,
+  listing,  // These two keep a sparse tree in order, so they run even after a launch is stopped.
+  recycling,
 };
 
 struct TaskTraits {
+  TaskKind kind = TaskKind::plain;
   bool parallel = false;
   bool ordered = false;  // Short stretches of iterations must stay on one thread, in order.
   bool bounded = false;  // Its inner loops have constant lengths, so `cycles` can be trusted.
@@ -46,8 +66,10 @@ struct TaskTraits {
 struct Task : TaskTraits {
   std::vector<Reduction> reductions;
   std::vector<Region> scatters;  // It adds to these without atomics.
+  std::vector<HeapCopy> heap_copies;
   TaskCode* code = nullptr;
   mutable double nanoseconds = 0;  // For one vector, as lately measured.
+  mutable size_t heap_bytes = 0;   // In the heaps that it copies, after its last run.
 };
 
 struct Kernel {

@@ -64,6 +64,10 @@ class Container(_core.Cells):
     def shape(self) -> Shape:
         raise NotImplementedError
 
+    @property
+    def _lowest(self) -> tuple[int, ...]:
+        return self._first or (0,) * len(self.shape)
+
     def _lay_out(self) -> Layout:
         raise NotImplementedError
 
@@ -125,10 +129,10 @@ class Container(_core.Cells):
             raise TaichiRuntimeIndexError(
                 f"A {self._kind} of shape {shape} needs {len(shape)} indices, not {len(key)}."
             )
-        first = self._first or (0,) * len(shape)
+        first = self._lowest
         cell = [operator.index(index) - lowest for index, lowest in zip(key, first, strict=True)]
         if not all(0 <= index < extent for index, extent in zip(cell, shape, strict=True)):
-            offset = f" and offset {first}" if self._first else ""
+            offset = f" and offset {first}" if any(first) else ""
             raise TaichiRuntimeIndexError(
                 f"The index {list(key)} is outside a {self._kind} of shape {shape}{offset}."
             )

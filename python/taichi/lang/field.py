@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from taichi.lang import layout as layouts
+from taichi.lang import sparse_ops
 from taichi.lang.compound_types import MatrixType, StructType, element_type
 from taichi.lang.container import Container, as_shape
+from taichi.lang.copying import copy_into
 from taichi.lang.exception import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError
 from taichi.lang.matrix import Matrix
 from taichi.lang.place import Indexed, Place, as_index
+from taichi.lang.quant_types import QuantType
+from taichi.lang.runtime import cook_dtype
 from taichi.lang.snode import SNode, root
 from taichi.lang.tensor import Shape, Tensor
-from taichi.lang.trace import current, tracing
+from taichi.lang.trace import current, require_python_scope, tracing
+from taichi.lang.tree_layout import SparseLayout
 from taichi.lang.value import Value, select
 
 Layout = enum.Enum("Layout", "AOS SOA")
@@ -26,7 +31,7 @@ Layout = enum.Enum("Layout", "AOS SOA")
 _MAX_INTERLEAVED = 4
 _MIN_PLANE_CELLS = 64
 
-unplaced: "weakref.WeakSet[DenseField]" = weakref.WeakSet()
+unplaced: "weakref.WeakSet[LeafField]" = weakref.WeakSet()
 
 
 class Field(Container):
@@ -49,6 +54,26 @@ class Field(Container):
     def _loop_order(self) -> list[int]:
         """The axes, from the outermost in memory to the innermost."""
         raise NotImplementedError
+
+    def _leaf_fields(self, separately: bool = False) -> list[Any]:
+        """The fields that SNodes hold of it, in order. `separately` takes matrices apart."""
+        raise NotImplementedError
+
+    def active_cells(self) -> tuple[np.ndarray, Any]:
+        """The indices of the active cells, a row for each in rising order, and their elements."""
+        require_python_scope("`active_cells`")
+        indices = _transfer().active_cells(self)
+        return indices, self._gather(indices)
+
+    def _gather(self, indices: np.ndarray) -> Any:
+        values = _transfer().gather(self, indices - np.array(self._lowest, np.int32))
+        return values.reshape(len(indices), *self._element_shape)
+
+
+def _transfer() -> Any:
+    from taichi.lang import transfer  # noqa: PLC0415 (kernels are built on fields)
+
+    return transfer
 
 
 def _as_offset(offset: Any, shape: Shape) -> tuple[int, ...]:
@@ -73,7 +98,22 @@ def _as_order(order: str | None, shape: Shape) -> list[int]:
     return numbers
 
 
-class DenseField(Field):
+def _split_type(dtype: Any, element_shape: Shape) -> tuple[Any, Any]:
+    """The type that kernels compute with, and how it is quantised. `dtype` may list components."""
+    if not isinstance(dtype, list | tuple):
+        return (dtype.compute, dtype) if isinstance(dtype, QuantType) else (dtype, None)
+    types = np.array(dtype, object)
+    if types.shape != element_shape:
+        raise TaichiRuntimeError(f"An element of shape {element_shape} cannot have the types {dtype}.")
+    parts = {key: _split_type(types[key], ()) for key in np.ndindex(element_shape)}
+    computes = {cook_dtype(compute) for compute, _ in parts.values()}
+    if len(computes) > 1:
+        raise TaichiRuntimeError(f"All components must compute in one type, but these use {computes}.")
+    quants = {key: quant for key, (_, quant) in parts.items()}
+    return computes.pop(), quants if any(quants.values()) else None
+
+
+class LeafField(Field):
     """It gets its cells from a `shape`, or later, by being placed in an SNode."""
 
     _clamps = _is_read_only = _is_twin = False
@@ -90,7 +130,10 @@ class DenseField(Field):
         needs_dual: bool = False,
         layout: Layout | None = None,
     ) -> None:
-        super().__init__(dtype, element_shape, name)
+        compute, quant = _split_type(dtype, element_shape)
+        super().__init__(compute, element_shape, name)
+        self._quant = quant  # A QuantType, or one for each component by its key.
+        self._member: Any = None  # Its bits, if it is quantised.
         self._shape: Shape | None = None
         self._leaf: SNode | None = None
         self._order: list[int] = []
@@ -109,12 +152,13 @@ class DenseField(Field):
             self._place_twin(role)
 
     def _give_shape(self, shape: Shape, order: str | None, offset: Any) -> None:
+        self._refuse_loose_bits()
         self._order, self._first = _as_order(order, shape), _as_offset(offset, shape)
         self._shape = shape
         root._shaped.add(self)
 
     def _twin(self, role: str) -> Any:
-        if not self.dtype.is_real:
+        if not self.dtype.is_real or self._quant:
             return None
         twin = field(
             element_type(self.dtype, self._element_shape),
@@ -139,7 +183,17 @@ class DenseField(Field):
             )
             twin._order = self._order or list(range(len(self._shape)))
 
+    def _refuse_loose_bits(self) -> None:
+        if self._quant:
+            raise TaichiRuntimeError(
+                "A quantised field must be placed in `ti.BitpackedFields` or in a `quant_array`."
+            )
+
     def _place_in(self, node: SNode, offset: Any) -> None:
+        self._refuse_loose_bits()
+        self._attach(node, offset)
+
+    def _attach(self, node: SNode, offset: Any) -> None:
         if self._shape is not None:
             raise TaichiRuntimeError(
                 "This field has been placed already, or was made with a `shape`."
@@ -174,9 +228,9 @@ class DenseField(Field):
         grid._is_laid_out = True
         return leaf
 
-    def _lay_out(self) -> layouts.Layout:
+    def _lay_out(self) -> Any:
         if self._leaf is not None:
-            return self._leaf._leaf_layout()
+            return self._leaf._placed_layout()
         is_wide = (
             math.prod(self._element_shape) > _MAX_INTERLEAVED
             and math.prod(self.shape) >= _MIN_PLANE_CELLS
@@ -188,8 +242,42 @@ class DenseField(Field):
         )
 
     def _loop_order(self) -> list[int]:
+        if self._is_indirect:
+            return list(range(len(self.shape)))
         strides = [digits[-1][1] for digits in self._layout.axes[: len(self.shape)]]
         return sorted(range(len(strides)), key=lambda axis: (self.shape[axis] > 1, -strides[axis]))
+
+    def _leaf_fields(self, separately: bool = False) -> list[Any]:
+        return [self]
+
+    @property
+    def _components(self) -> int:
+        return math.prod(self._element_shape)
+
+    @property
+    def _is_indirect(self) -> bool:
+        """Whether only a kernel can find its elements."""
+        return self._leaf is not None and (self._member is not None or self._leaf._tree_is_sparse)
+
+    def _read(self, key: Any) -> Any:
+        if not self._is_indirect:
+            return super()._read(key)
+        values = _transfer().gather(self, np.array([self._cell(key)], np.int32))
+        return _DetachedElement.of(values, self, key) if self._element_shape else values.item()
+
+    def _write(self, key: Any, element: Any) -> None:
+        if not self._is_indirect:
+            return super()._write(key, element)
+        values = np.empty(self._element_shape, self.dtype.numpy)
+        copy_into(values, self._as_element(element))
+        cells = np.array([self._cell(key)], np.int32)
+        return _transfer().scatter(self, cells, values.reshape(1, 1, -1))
+
+    def _read_all(self) -> np.ndarray:
+        return _transfer().read_all(self) if self._is_indirect else super()._read_all()
+
+    def _write_all(self, array: np.ndarray) -> None:
+        return _transfer().write_active(self, array) if self._is_indirect else super()._write_all(array)
 
     def _address_slot(self) -> int:
         unit = current().unit
@@ -202,6 +290,8 @@ class DenseField(Field):
 
     def _buffer(self) -> int:
         trace = current()
+        if self not in trace.buffers and isinstance(self._layout, SparseLayout):
+            trace.buffers[self] = sparse_ops.sparse_buffer(self._layout, self.dtype, self.shape, self._element_shape)
         if self not in trace.buffers:
             sizes = [
                 [((extent, -1), (stride, -1)) for extent, stride in digits]
@@ -227,7 +317,13 @@ class DenseField(Field):
             # A huge unsigned index looks negative by now, and must not land inside.
             is_unsigned = isinstance(indices[axis], Value) and not indices[axis].dtype.is_signed
             cell[axis] = as_index(select(cell[axis] < 0, -1, shifted) if is_unsigned else shifted)
-        return Place(current(), self._buffer(), self.dtype, self._element_shape, tuple(cell), self)
+        return self._place_at(tuple(cell))
+
+    def _place_at(self, cell: tuple[Value, ...]) -> Any:
+        """The indices count from zero."""
+        if self._member is not None:
+            return self._member.place_at(self, cell)
+        return Place(current(), self._buffer(), self.dtype, self._element_shape, cell, self)
 
     def __str__(self) -> str:
         return repr(self) if self._shape is None else super().__str__()
@@ -236,7 +332,7 @@ class DenseField(Field):
         return f"<ti.field of {element_type(self.dtype, self._element_shape)}, shape {self._shape}>"
 
 
-class ScalarField(DenseField):
+class ScalarField(LeafField):
     def __init__(self, dtype: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__((), dtype, *args, **kwargs)
 
@@ -246,7 +342,8 @@ class Component(ScalarField):
 
     def __init__(self, whole: "MatrixField", key: Shape) -> None:
         with tracing(None):  # A kernel may ask for a component, though it cannot make a field.
-            super().__init__(whole.dtype, name=whole._name)
+            quant = whole._quant[key] if isinstance(whole._quant, dict) else whole._quant
+            super().__init__(quant or whole.dtype, name=whole._name)
         unplaced.discard(self)
         self._first = whole._first
         self._whole, self._key = whole, key
@@ -255,11 +352,19 @@ class Component(ScalarField):
     def _is_view(self) -> bool:
         return self._leaf is None
 
-    def _place_in(self, node: SNode, offset: Any) -> None:
+    def _attach(self, node: SNode, offset: Any) -> None:
         if self._whole._shape is not None and not self._whole._parts:
             raise TaichiRuntimeError("The whole of this field has been placed already.")
-        super()._place_in(node, offset)
+        super()._attach(node, offset)
         self._whole._take_part(self)
+
+    @property
+    def _is_indirect(self) -> bool:
+        return self._whole._is_indirect if self._is_view else super()._is_indirect
+
+    @property
+    def _lowest(self) -> tuple[int, ...]:
+        return self._whole._lowest if self._is_view else super()._lowest
 
     @property
     def shape(self) -> Shape:
@@ -269,7 +374,7 @@ class Component(ScalarField):
     def snode(self) -> SNode:
         return self._leaf or self._whole.snode
 
-    def _lay_out(self) -> layouts.Layout:
+    def _lay_out(self) -> Any:
         if not self._is_view:
             return super()._lay_out()
         self._first = self._whole._first
@@ -290,17 +395,23 @@ class Component(ScalarField):
         )
 
 
-class _ScatteredElement(Matrix):
-    """An element whose entries lie in fields of their own."""
+class _DetachedElement(Matrix):
+    """A copy of an element, which writes each change through to its field."""
 
-    _home: tuple["MatrixField", Any]
+    _home: tuple[LeafField, Any]
+
+    @classmethod
+    def of(cls, entries: Any, home: LeafField, key: Any) -> Any:  # type: ignore[override]
+        element = cls(np.reshape(entries, home._element_shape))
+        element._home = (home, key)
+        return element
 
     def __setitem__(self, key: Any, item: Any) -> None:
         super().__setitem__(key, item)
         self._home[0][self._home[1]] = self
 
 
-class MatrixField(DenseField):
+class MatrixField(LeafField):
     """A field of vectors or matrices. Its components may also be placed one by one."""
 
     def __init__(self, element_shape: Shape, dtype: Any, *args: Any, **kwargs: Any) -> None:
@@ -343,6 +454,15 @@ class MatrixField(DenseField):
             )
         return [self._parts[key] for key in np.ndindex(self._element_shape)]
 
+    def _leaf_fields(self, separately: bool = False) -> list[Any]:
+        if separately:
+            return [self.get_scalar_field(*key) for key in np.ndindex(self._element_shape)]
+        return [*self._all_parts()] if self._parts else [self]
+
+    @property
+    def _is_indirect(self) -> bool:
+        return any(part._is_indirect for part in self._all_parts()) if self._parts else super()._is_indirect
+
     def _discard(self, why: str) -> None:
         super()._discard(why)
         for view in self._views.values():
@@ -363,16 +483,12 @@ class MatrixField(DenseField):
         )
 
     def _read(self, key: Any) -> Any:
-        if not self._parts:
+        if not self._parts or self._is_indirect:
             return super()._read(key)
-        element = _ScatteredElement(
-            np.reshape([part[key] for part in self._all_parts()], self._element_shape)
-        )
-        element._home = (self, key)
-        return element
+        return _DetachedElement.of([part[key] for part in self._all_parts()], self, key)
 
     def _write(self, key: Any, element: Any) -> None:
-        if not self._parts:
+        if not self._parts or self._is_indirect:
             return super()._write(key, element)
         entries = np.broadcast_to(self._as_element(element), self._element_shape)
         for part in self._all_parts():
@@ -387,7 +503,7 @@ class MatrixField(DenseField):
         )
 
     def _write_all(self, array: np.ndarray) -> None:
-        if not self._parts:
+        if not self._parts or self._quant:
             return super()._write_all(array)
         for part in self._all_parts():
             key: Any = (..., *part._key)

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from taichi.lang import place, tensor, value
 from taichi.lang.dtype import i64, u64
 from taichi.lang.exception import TaichiCompilationError, TaichiTypeError
-from taichi.lang.field import DenseField, MatrixField
+from taichi.lang.field import LeafField, MatrixField
 from taichi.lang.tensor import Tensor
-from taichi.lang.trace import current
+from taichi.lang.trace import KINDS, current
 from taichi.lang.value import Value, describe
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -67,10 +67,16 @@ def static_print(*args: Any, **kwargs: Any) -> None:
     print(*args, **kwargs)
 
 
-def get_addr(f: DenseField, indices: Any) -> Any:
+def get_addr(f: LeafField, indices: Any) -> Any:
     """The address of an element, as a u64."""
     if isinstance(f, MatrixField):
         f = f.get_scalar_field(0, 0)
+    if f._quant:
+        raise TaichiTypeError("An element of a quantised field has no address of its own.")
+    if f._is_indirect:
+        at = f._element(tensor.flatten(indices)[0])
+        cell = [index.id for index in at.indices]
+        return Value(at.trace, at.trace.builder.emit_on(KINDS["address"], u64.code, at.buffer, cell, at.site), u64)
     layout = f._layout
     address: Any = value.emit("arg", i64, imm=f._address_slot())
     first = f._first or (0,) * len(layout.axes)

@@ -154,6 +154,12 @@ class Place:
         elif values:
             self._access(values)
 
+    @staticmethod
+    def store_together(pairs: list[tuple[Any, Any]]) -> None:
+        """The parts of one assignment. Places that share memory may join their stores."""
+        for target, new in pairs:
+            store(target, new)
+
     def _fill(self, entry: Value) -> None:
         builder = self.trace.builder
         key = []
@@ -346,8 +352,11 @@ def store(target: Any, new: Any) -> None:
     if isinstance(target, Place):
         target.store(new)
         return
-    for part, item in _pairs(target, new):
-        store(part, item)
+    pairs = _pairs(target, new)
+    if pairs and isinstance(pairs[0][0], Place):
+        pairs[0][0].store_together(pairs)
+    else:
+        Place.store_together(pairs)
 
 
 def update(target: Any, combiner: str, operand: Any) -> Any:

@@ -63,6 +63,10 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
             return "An integer was raised to a negative power. Make the base a float."
         case Fault.recursion:
             return "The recursion is so deep that the stack would overflow."
+        case Fault.heap_full:
+            return "There is no memory left for more active cells. The write was dropped."
+        case Fault.list_full:
+            return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
         case _:
             indexed, index_types = site.subject
             return _stray(fault, indexed, index_types, words)

@@ -7,13 +7,19 @@ import dataclasses
 import math
 import weakref
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
-from taichi.lang.container import Container, as_shape
-from taichi.lang.exception import TaichiRuntimeError, missing_feature
-from taichi.lang.layout import MAX_AXES, Layout, allocate, merge_digits, row_major
+from taichi import _core
+from taichi.lang import tree_layout
+from taichi.lang.container import as_shape
+from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.layout import MAX_AXES
 from taichi.lang.runtime import runtime
 from taichi.lang.tensor import Shape
+from taichi.lang.trace import require_python_scope
+
+# The children of roots that have memory, in the order in which they got it.
+trees_in_use: "weakref.WeakKeyDictionary[SNode, None]" = weakref.WeakKeyDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,22 +37,34 @@ def axes(*numbers: int) -> list[Axis]:
     return [Axis(number) for number in numbers]
 
 
-def _round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
+def _extents(axes: list[Axis], dimensions: Any) -> dict[int, int]:
+    lengths = as_shape(dimensions)
+    lengths = lengths * len(axes) if len(lengths) == 1 or not axes else lengths
+    numbers = [axis.number for axis in axes]
+    if len(lengths) != len(numbers) or len(set(numbers)) != len(numbers):
+        raise TaichiRuntimeError(
+            f"The axes {numbers} must differ, and have one length each, not {lengths}."
+        )
+    return dict(sorted(zip(numbers, lengths, strict=True)))
 
 
 class SNode:
     """A grid of cells, each of which holds the node's children side by side."""
 
     def __init__(
-        self, parent: "SNode | None", extents: dict[int, int], field: Container | None = None
+        self, parent: "SNode | None", extents: dict[int, int], field: Any = None, kind: str = "dense"
     ) -> None:
-        self._parent = parent
+        self._parent, self._kind = parent, kind
         self._extents = extents  # By axis, in the order of the axes.
         self._children: list[SNode] = []
         self._field = field  # Only a leaf has one.
-        self._layout: Layout | None = None
+        self._chunk_size = 0
+        self._list_number = -1  # Of a dynamic node's lists, among the nodes of its heap.
+        self._layout: Any = None
         self._is_laid_out = False
+        # Of a child of a root:
+        self._memory: _core.Allocation | None = None
+        self._has_gates = False
 
     def _add(self, child: "SNode") -> None:
         if self._is_laid_out:
@@ -56,19 +74,48 @@ class SNode:
             )
         self._children.append(child)
 
+    def _grid(self, kind: str, extents: dict[int, int]) -> "SNode":
+        child = SNode(self, extents, kind=kind)
+        as_shape(child.shape)
+        if child._is_gate and not extents:
+            raise TaichiRuntimeError(f"A `{kind}` node needs an axis.")
+        self._add(child)
+        child._top._has_gates |= child._is_gate
+        return child
+
     def dense(self, axes: list[Axis], dimensions: Any) -> "SNode":
         """Adds a child with so many cells along these axes."""
-        lengths = as_shape(dimensions)
-        lengths = lengths * len(axes) if len(lengths) == 1 or not axes else lengths
-        numbers = [axis.number for axis in axes]
-        if len(lengths) != len(numbers) or len(set(numbers)) != len(numbers):
-            raise TaichiRuntimeError(
-                f"The axes {numbers} must differ, and have one length each, not {lengths}."
-            )
-        child = SNode(self, dict(sorted(zip(numbers, lengths, strict=True))))
-        as_shape(child.shape)
-        self._add(child)
+        return self._grid("dense", _extents(axes, dimensions))
+
+    def pointer(self, axes: list[Axis], dimensions: Any) -> "SNode":
+        """Adds a child whose cells take memory only while they are active."""
+        return self._grid("pointer", _extents(axes, dimensions))
+
+    def bitmasked(self, axes: list[Axis], dimensions: Any) -> "SNode":
+        """Adds a child whose cells all have memory, but which loops visit only if active."""
+        return self._grid("bitmasked", _extents(axes, dimensions))
+
+    def hash(self, axes: list[Axis], dimensions: Any) -> "SNode":
+        """Like `pointer`, but an inactive cell costs nothing, so the grid may be of any size."""
+        if self._parent is not None:
+            raise TaichiRuntimeError("A `hash` node must be a child of `ti.root` or of a `FieldsBuilder`.")
+        return self._grid("hash", _extents(axes, dimensions))
+
+    def dynamic(self, axis: list[Axis], dimension: int, chunk_size: int | None = None) -> "SNode":
+        """Adds a list of up to `dimension` cells, which gets its memory in chunks."""
+        extents = _extents(axis, dimension)
+        if len(extents) != 1 or extents.keys() & self._axes:
+            raise TaichiRuntimeError("A `dynamic` node takes one axis, which no node above it has.")
+        (chunk,) = (0,) if chunk_size is None else as_shape(chunk_size)
+        child = self._grid("dynamic", extents)
+        child._chunk_size = chunk
         return child
+
+    def quant_array(self, axes: list[Axis], dimensions: Any, max_num_bits: int) -> "SNode":
+        """Adds a grid of quantised numbers that share one word."""
+        from taichi.lang.packing import BitsNode  # noqa: PLC0415 (it is an SNode that holds a field)
+
+        return BitsNode(self, _extents(axes, dimensions), max_num_bits)
 
     def place(self, *args: Any, offset: Any = None) -> "SNode":
         """Puts an element of each field into every cell. `offset` gives their lowest indices."""
@@ -76,20 +123,53 @@ class SNode:
             if isinstance(field, list | tuple):
                 self.place(*field, offset=offset)
             elif hasattr(field, "_place_in"):
-                field._place_in(self, offset)
+                self._place_one(field, offset)
             else:
                 raise ValueError(
                     f"Only fields can be placed, and this is a {type(field).__name__}."
                 )
         return self
 
-    def _sparse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise missing_feature("sparse and quantised SNodes")
-
-    pointer = bitmasked = dynamic = quant_array = _sparse
+    def _place_one(self, field: Any, offset: Any) -> None:
+        field._place_in(self, offset)
 
     def deactivate_all(self) -> None:
-        """Frees the cells of all sparse nodes below. Dense cells are always active."""
+        """Deactivates the cells of this node and of all below. Dense cells are always active."""
+        require_python_scope("`deactivate_all`")
+        if self._parent is not None and not isinstance(self._top._memory, _core.Heap):
+            return
+        if not self._is_gate:
+            for child in self._subtrees():
+                child.deactivate_all()
+        elif all(node._kind == "dense" and len(node._children) == 1 for node in self._path()[:-1]):
+            self._layout.allocation.clear(runtime.program)
+        else:
+            from taichi.lang import transfer  # noqa: PLC0415 (kernels are built on SNodes)
+
+            transfer.deactivate_within(self, self._parent if self._kind == "dynamic" else self)
+
+    def _subtrees(self) -> list["SNode"]:
+        return self._children
+
+    def _whole_trees(self, method: str) -> list["SNode"]:
+        require_python_scope(f"`{method}`")
+        if self._parent is None or self._parent._parent is not None:
+            raise TaichiRuntimeError(
+                f"`{method}` takes a whole tree: call it on a child of `ti.root`, or on a `FieldsBuilder`."
+            )
+        return [self]
+
+    def save(self, path: Any) -> None:
+        """Writes the tree's active cells to a file, which is replaced whole or not at all."""
+        from taichi.lang import tree_file  # noqa: PLC0415
+
+        tree_file.save(self._whole_trees("save"), path)
+
+    def load(self, path: Any) -> None:
+        """Replaces the tree's contents by those that a tree of the same layout has saved."""
+        from taichi.lang import tree_file  # noqa: PLC0415
+
+        tree_file.load(self._whole_trees("load"), path)
 
     def lazy_grad(self) -> None:
         """Gives each float field below a `grad` field, unless that has been placed."""
@@ -101,7 +181,7 @@ class SNode:
     def _add_twins(self, role: str) -> None:
         for node in list(self._descendants()):
             if node._field is not None:
-                node._field._place_twin(role)  # type: ignore[attr-defined]
+                node._field._place_twin(role)
 
     def parent(self, n: int = 1) -> "SNode | None":
         node: SNode | None = self
@@ -128,45 +208,60 @@ class SNode:
             math.prod(node._extents.get(axis, 1) for node in self._path()) for axis in self._axes
         )
 
-    def _measure(self) -> tuple[int, int, list[int]]:
-        """The bytes and the alignment of one cell, and where each child starts in it."""
-        if self._field is not None:
-            size = self._field.dtype.numpy.itemsize
-            return size * math.prod(self._field._element_shape), size, []
-        end, alignment, starts = 0, 1, []
-        for child in self._children:
-            size, child_alignment, _ = child._measure()
-            starts.append(_round_up(end, child_alignment))
-            end = starts[-1] + size * math.prod(child._extents.values())
-            alignment = max(alignment, child_alignment)
-        return _round_up(end, alignment), alignment, starts
+    @property
+    def _top(self) -> "SNode":
+        node = self
+        while node._parent is not None and node._parent._parent is not None:
+            node = node._parent
+        return node
 
-    def _leaf_layout(self) -> Layout:
-        top = self._path()[0]
-        if not top._is_laid_out:
-            top._lay_out(allocate(top._measure()[0] * math.prod(top._extents.values())), 0, [])
-        assert self._layout is not None
+    @property
+    def _is_gate(self) -> bool:
+        """Whether each of its cells can be active or not."""
+        return self._kind not in ("dense", "bits")
+
+    @property
+    def _gate(self) -> "SNode | None":
+        return next((node for node in reversed(self._path()) if node._is_gate), None)
+
+    @property
+    def _tree_is_sparse(self) -> bool:
+        return self._top._has_gates
+
+    def _own_fields(self) -> list[Any]:
+        """Those with one element in each of its cells, in order."""
+        packs = [child for child in self._children if not child._extents]
+        leaves = [leaf for child in packs for leaf in (child._children if child._kind == "bits" else [child])]
+        return [leaf._field for leaf in leaves if leaf._field is not None]
+
+    def _placed_layout(self) -> Any:
+        top = self._top
+        with runtime.lock:
+            if not top._is_laid_out:
+                _ = runtime.program  # Raises unless Taichi is running.
+                top._memory = tree_layout.lay_out(top)
+                for node in top._descendants():
+                    node._is_laid_out = True
+                runtime.dependents.add(top)
+                trees_in_use[top] = None
+        if self._layout is None:
+            raise TaichiRuntimeError(
+                "This SNode cannot be used any more: its tree was destroyed, or was made before the "
+                "latest `ti.init` or `ti.reset`."
+            )
         return self._layout
 
-    def _lay_out(self, memory: Any, start: int, digits: list[tuple[int, int, int]]) -> None:
-        """`digits` has the axis, the extent and the stride in bytes of each level above."""
-        self._is_laid_out = True
-        size, _, starts = self._measure()
-        grid = row_major(tuple(self._extents.values()), size)
-        digits = digits + [
-            (axis, *level[0]) for axis, level in zip(self._extents, grid, strict=True)
-        ]
-        for child, offset in zip(self._children, starts, strict=True):
-            child._lay_out(memory, start + offset, digits)
-        if (field := self._field) is not None:
-            item = field.dtype.numpy.itemsize
-            cells = [
-                merge_digits([(n, stride // item) for axis, n, stride in digits if axis == own])
-                for own in self._axes
-            ]
-            self._layout = Layout(
-                memory, start, field.dtype, (*cells, *row_major(field._element_shape))
-            )
+    def _reset(self) -> None:
+        if self._memory is not None:
+            self._memory.retire()
+        self._memory = None
+        trees_in_use.pop(self, None)
+        for node in self._descendants():
+            node._layout, node._is_laid_out = None, True
+
+    def __repr__(self) -> str:
+        kind = "place" if self._field is not None else self._kind
+        return f"{self._parent!r} => {kind} {list(self.shape)}" if self._parent else "ti.root"
 
 
 class Root(SNode):
@@ -182,16 +277,22 @@ class Root(SNode):
         self._trees.add(child)
 
     def _add_twins(self, role: str) -> None:
-        for tree in list(self._trees):
+        for tree in self._subtrees():
             tree._add_twins(role)
         for field in list(self._shaped):
             field._place_twin(role)
 
-    def __repr__(self) -> str:
-        return "ti.root"
+    def _subtrees(self) -> list[SNode]:
+        return list(self._trees)
 
 
 root = Root()
+
+
+def deactivate_all_snodes() -> None:
+    """Deactivates the cells of every sparse node."""
+    for top in list(trees_in_use):
+        top.deactivate_all()
 
 
 class SNodeTree:
@@ -199,6 +300,7 @@ class SNodeTree:
 
     def __init__(self, builder: "FieldsBuilder") -> None:
         self._fields = [node._field for node in builder._descendants() if node._field is not None]
+        self._tops = list(builder._children)
         self.destroyed = False
 
     def destroy(self) -> None:
@@ -209,6 +311,8 @@ class SNodeTree:
         with runtime.lock:
             while self._fields:
                 self._fields.pop()._discard("its tree was destroyed")
+            while self._tops:
+                self._tops.pop()._reset()
 
 
 class FieldsBuilder(SNode):
@@ -224,6 +328,10 @@ class FieldsBuilder(SNode):
                 "This FieldsBuilder has been finalized, so nothing more can be added to it."
             )
         super()._add(child)
+
+    def _whole_trees(self, method: str) -> list[SNode]:
+        require_python_scope(f"`{method}`")
+        return self._children
 
     def finalize(self, raise_warning: bool = True) -> SNodeTree:
         if self.finalized:

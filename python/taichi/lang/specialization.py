@@ -17,6 +17,9 @@ from taichi.lang.trace import Unit, tracing
 from taichi.lang.tracer import Tracer
 
 
+_TASK_KINDS = ("", "struct_for", "listgen", "gc")
+
+
 def leaves_of(types: dict[str, Any]) -> list[tuple[str, Any]]:
     """The launcher's parameters, by name and type. A vector or a struct is so many scalars."""
     return [(name, leaf) for name, of in types.items() for leaf in scalar_types(of)]
@@ -80,7 +83,7 @@ class Specializer:
         self._show(compiled, listing, reasons)
 
         name = self._definition.source.name
-        kinds = ["range_for" if parallel else "serial" for parallel, _, _ in compiled.tasks()]
+        kinds = [_TASK_KINDS[kind] or ("range_for" if parallel else "serial") for kind, parallel, _, _ in compiled.tasks()]
         make_result: Callable[[list[Any]], Any] | None = None
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)
@@ -99,8 +102,8 @@ class Specializer:
     def _show(self, compiled: _core.CompiledKernel, listing: str, reasons: list[str]) -> None:
         if listing:
             print(f"=== kernel {self._definition.source.name} ===\n{listing}", end="")
-        for (parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
-            if parallel and runtime.config.print_lanes:
+        for (_, parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
+            if parallel and site and runtime.config.print_lanes:
                 width = f"1 lane, because {reason}" if reason else f"{lanes} lanes"
                 print(f"{self._unit.sites[site].location.file_and_line}: {width}")
 

@@ -69,6 +69,16 @@ class StructField(ByMember, Field):
     def _loop_order(self) -> Any:
         return self._leader._loop_order()
 
+    @property
+    def _lowest(self) -> Any:
+        return self._leader._lowest
+
+    def _leaf_fields(self, separately: bool = False) -> list[Any]:
+        return [leaf for part in self.field_dict.values() for leaf in part._leaf_fields(separately)]
+
+    def _gather(self, indices: Any) -> Any:
+        return self._export("_gather", indices)
+
     def _place_in(self, node: SNode, offset: Any) -> None:
         node.place(*self.field_dict.values(), offset=offset)
 

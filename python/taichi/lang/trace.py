@@ -25,6 +25,8 @@ class Fault(enum.IntEnum):
     division = 4
     negative_power = 5
     recursion = 6
+    heap_full = 7
+    list_full = 8
 
 
 class Site(NamedTuple):
@@ -60,7 +62,8 @@ class Trace:
     def __init__(self, unit: Unit, source: Source, caller: Location | None = None) -> None:
         self.unit, self.config = unit, unit.config
         self.builder = _core.Builder(unit.config.fast_math)
-        self.buffers: dict[Any, int] = {}  # By field or array.
+        self.buffers: dict[Any, int] = {}  # By field, array or SNode.
+        self.recent_stores: dict[Any, tuple[int, list[Any]]] = {}  # See packing.py.
         # Where the tracer is. These change at every node, so a Location is only made on demand.
         self.source, self.caller = source, caller
         self.node: Any = source.tree

@@ -4,6 +4,7 @@ from taichi.lang.annotations import NdarrayType, RefType, Template
 from taichi.lang.compound_types import CompoundType, matrix, struct, vector
 from taichi.lang.packs import argpack
 from taichi.lang.triplets import SparseMatrixBuilderType
+from taichi.types import quant
 from taichi.types.primitive_types import *  # noqa: F403
 
 ndarray = NdarrayType

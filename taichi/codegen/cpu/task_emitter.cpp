@@ -180,7 +180,7 @@ class TaskEmitter : public Emitter {
     const auto pick = [&](Value* cell) {
       return b_.CreateConstGEP1_64(memory_type(type), cell, component);
     };
-    if (op.kind == OpKind::atomic) {
+    if (op.kind == OpKind::atomic || op.kind == OpKind::swap_if) {
       const auto update = [&] { return from_memory(emit_atomic(op, pick(address), value), type); };
       if (op.guard()->is_true()) return update();
       return emit_either(guard, update,
@@ -237,6 +237,11 @@ class TaskEmitter : public Emitter {
   Value* emit_atomic(const Op& op, Value* address, Value* value) {
     using llvm::AtomicRMWInst;
     constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+    if (op.kind == OpKind::swap_if) {  // It may publish a block, whose contents must come first.
+      Value* const outcome = b_.CreateAtomicCmpXchg(address, get(op.operands[2]), value, {},
+                                                    llvm::AtomicOrdering::AcquireRelease, llvm::AtomicOrdering::Acquire);
+      return b_.CreateExtractValue(outcome, 0);
+    }
     if (op.type.is_integer() && op.combiner == OpKind::add) {
       return b_.CreateAtomicRMW(AtomicRMWInst::Add, address, value, {}, kRelaxed);
     }

@@ -30,7 +30,7 @@ bool is_fixed_read(const Op& op) {
 // Roughly in instructions. Each basic block burdens LLVM like several.
 int weight_of(const Op& op) {
   if (is_fixed_read(op)) return 0;
-  return op.kind == check || op.kind == atomic || !op.blocks.empty() ? 10 : 1;
+  return op.kind == check || op.kind == atomic || op.kind == swap_if || !op.blocks.empty() ? 10 : 1;
 }
 
 int weight_of(const ir::Block& block) {
@@ -45,10 +45,9 @@ bool may_be_long(const Op& loop) {
   constexpr ir::Wide kLongWork = ir::Wide{1} << 36;
   bool has_inner_loop = false;
   ir::walk(loop.body(), [&](const Op& op) {
-    has_inner_loop = has_inner_loop || (op.is_loop() && op.imm != ir::kBounded);
+    has_inner_loop = has_inner_loop || (op.is_loop() && op.imm == 0);
   });
-  if (has_inner_loop || loop.imm == ir::kBounded || loop.kind == while_)
-    return has_inner_loop || loop.imm != ir::kBounded;
+  if (has_inner_loop || loop.imm != 0 || loop.kind == while_) return has_inner_loop || loop.imm == 0;
   const ir::Range& index = loop.body().params[0]->range;
   return (index.high - index.low) * (weight_of(loop.body()) + 1) > kLongWork;
 }

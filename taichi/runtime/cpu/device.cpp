@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "taichi/runtime/cpu/combine.h"
+#include "taichi/runtime/cpu/copies.h"
 
 namespace taichi::runtime::cpu {
 namespace {
@@ -51,12 +52,6 @@ uint64_t next_key(uint64_t& state) {
   return key ^ (key >> 31);
 }
 
-size_t bytes_of(const Region& region, std::span<const Word> frame) {
-  return (region.count >= 0 ? region.count : frame[region.slot + 1]) *
-         runtime::bytes_of(region.element);
-}
-
-size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
@@ -80,7 +75,7 @@ class Device::Loop {
     choose_chunk(static_cast<double>(yields[1]));
     choose_threads();
     if (threads_ == 1 && task_.reductions.empty()) chunk_ = std::max(chunk_, kMaxVectorsInChunk);
-    lend_copies();
+    copies_.lend(threads_);
     const int64_t chunks = divide_up(vectors_, chunk_);
     for (int64_t first = 0; first < chunks && !context_.stopped(); first += kMaxChunksAtOnce) {
       run_chunks(first, std::min(chunks - first, kMaxChunksAtOnce));
@@ -103,13 +98,12 @@ class Device::Loop {
     const double work = each * static_cast<double>(vectors_);
     double most =
         std::min(work / kMinNanosecondsPerThread, static_cast<double>(divide_up(vectors_, chunk_)));
-    for (const Region& region : task_.scatters)
-      copied_bytes_ += whole_lines(bytes_of(region, frame_));
-    if (copied_bytes_ > 0) {
-      const auto bytes = static_cast<double>(copied_bytes_);
+    if (const auto bytes = static_cast<double>(copies_.expected_bytes()); bytes > 0) {
       most =
           std::min({most, work / (bytes * kNanosecondsPerCopiedByte), 1 + kMaxCopiedBytes / bytes});
     }
+    // Nobody knows yet how far the heap will grow, and every copy will be read to its end.
+    if (!task_.heap_copies.empty() && task_.heap_bytes == 0) most = std::min(most, 4.0);
     if (task_.max_threads > 0) most = std::min<double>(most, task_.max_threads);
     threads_ = static_cast<int>(std::clamp<double>(most, 1, device_.threads_));
   }
@@ -129,7 +123,7 @@ class Device::Loop {
       if (context_.stopped() && !reduces) return;
       const int64_t begin = (first + k) * chunk_;
       const int64_t end = context_.stopped() ? begin : std::min(begin + chunk_, vectors_);
-      task_.code(&context_, frame_of(thread), begin, end, yields + stride * (reduces ? k : thread));
+      task_.code(&context_, copies_.frame_of(thread), begin, end, yields + stride * (reduces ? k : thread));
       if (thread == 0) done_here += end - begin;
     });
     // A loop that was slow lately keeps its threads for a while.
@@ -144,40 +138,16 @@ class Device::Loop {
     }
   }
 
-  Word* frame_of(int thread) {
-    return thread == 0 || frames_.empty() ? frame_.data() : &frames_[(thread - 1) * frame_.size()];
-  }
-
-  // Every thread but the first gets a frame whose scatter targets are its own zeroed copies.
-  void lend_copies() {
-    for (int thread = 1; copied_bytes_ > 0 && thread < threads_; ++thread) {
-      std::unique_ptr<Allocation>& copy = device_.copies_[thread];
-      if (!copy || copy->size() < copied_bytes_) copy = std::make_unique<Allocation>(copied_bytes_);
-      frames_.insert(frames_.end(), frame_.begin(), frame_.end());
-      std::byte* address = copy->data();
-      for (const Region& region : task_.scatters) {
-        write_as(&frame_of(thread)[region.slot], address);
-        address += whole_lines(bytes_of(region, frame_));
-      }
-    }
-  }
-
   void drain_copies() {
-    if (frames_.empty()) return;
-    for (const Region& region : task_.scatters) {
-      const size_t bytes = bytes_of(region, frame_);
-      const int64_t pieces = divide_up(static_cast<int64_t>(bytes), kDrainedBytesAtOnce);
+    for (const Copies::Target& target : copies_.targets()) {
+      const int64_t pieces = divide_up(static_cast<int64_t>(target.bytes), kDrainedBytesAtOnce);
       const int drainers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads_));
       device_.for_each(drainers, pieces, [&](int, int64_t piece) {
         const size_t start = piece * kDrainedBytesAtOnce;
-        const auto at = [&](int thread) {
-          return read_as<std::byte*>(&frame_of(thread)[region.slot]) + start;
-        };
-        for (int thread = 1; thread < threads_; ++thread) {
-          drain(region.element, at(0), at(thread), std::min(kDrainedBytesAtOnce, bytes - start));
-        }
+        copies_.drain(target, start, std::min(kDrainedBytesAtOnce, target.bytes - start));
       });
     }
+    copies_.finish();
   }
 
   Device& device_;
@@ -188,12 +158,11 @@ class Device::Loop {
   int64_t vectors_ = 0;
   int64_t chunk_ = 1;
   int threads_ = 1;
-  size_t copied_bytes_ = 0;
-  std::vector<Word> frames_;
+  Copies copies_{task_, frame_, device_.spares_};
 };
 
 Device::Device(int threads, uint64_t seed)
-    : threads_(threads), random_state_(next_key(seed)), shares_(threads), copies_(threads) {}
+    : threads_(threads), random_state_(next_key(seed)), shares_(threads), spares_(threads) {}
 
 void Device::forget_threads() {
   // Its destructor would wait for threads that do not exist here.
@@ -229,18 +198,22 @@ void Device::launch(const Kernel& kernel, std::span<Word> frame, Context& contex
   frame[kRandomKeySlot] = next_key(random_state_);
   std::vector<std::unique_ptr<Allocation>> temporaries;
   for (const Region& region : kernel.temporaries) {
-    temporaries.push_back(std::make_unique<Allocation>(bytes_of(region, frame)));
+    temporaries.push_back(std::make_unique<Allocation>(region.bytes(frame)));
     write_as(&frame[region.slot], temporaries.back()->data());
   }
 
   const FlushToZero mode;
-  for (size_t k = 0; k < kernel.tasks.size() && !context.stopped(); ++k) {
+  for (size_t k = 0; k < kernel.tasks.size(); ++k) {
     const Task& task = kernel.tasks[k];
+    std::optional<Context> calm;
+    if (task.kind >= TaskKind::listing) calm.emplace(false);
+    Context& own = calm ? *calm : context;
+    if (own.stopped()) continue;
     const double start = timer ? now() : 0;
     if (task.parallel) {
-      Loop(*this, task, frame, context).run();
+      Loop(*this, task, frame, own).run();
     } else {
-      task.code(&context, frame.data(), 0, 0, nullptr);
+      task.code(&own, frame.data(), 0, 0, nullptr);
     }
     if (timer) timer(k, start, now() - start);
   }

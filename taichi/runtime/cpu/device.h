@@ -6,6 +6,7 @@
 
 #include "taichi/runtime/allocation.h"
 #include "taichi/runtime/context.h"
+#include "taichi/runtime/cpu/copies.h"
 #include "taichi/runtime/cpu/thread_pool.h"
 #include "taichi/runtime/kernel.h"
 
@@ -42,7 +43,7 @@ class Device {
   std::unique_ptr<ThreadPool> pool_;
   std::vector<Share> shares_;
   std::vector<Word> yields_;
-  std::vector<std::unique_ptr<Allocation>> copies_;  // For each thread. All zeros between tasks.
+  std::vector<Copies::Spare> spares_;  // For each thread.
 };
 
 }  // namespace taichi::runtime::cpu

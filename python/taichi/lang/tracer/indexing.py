@@ -16,6 +16,7 @@ from taichi.lang.field import Field
 from taichi.lang.matrix import SWIZZLES, swizzle
 from taichi.lang.ndarray import Ndarray
 from taichi.lang.place import ChosenPlace, Place
+from taichi.lang.sparse_ops import FieldList
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.value import Value, describe
@@ -80,7 +81,8 @@ def _component(whole: Any, key: Any) -> Any:
 
 def subscript(base: Any, key: Any) -> Any:
     if hasattr(type(base), "_element"):
-        return base._element(_cell_indices(key))
+        indices = _cell_indices(key)
+        return (isinstance(base, Field) and FieldList.of(base, indices)) or base._element(indices)
     if isinstance(base, Tensor) or (isinstance(base, Place) and base.shape):
         return _component(base, key)
     if isinstance(base, Place | Value):
@@ -117,6 +119,8 @@ def attribute(base: Any, name: str) -> Any:
             )
         if isinstance(base, Field) and name == "fill":
             return lambda val: place.current().fill_field(base, val)
+        if isinstance(base, Field) and name in ("append", "length", "deactivate") and not hasattr(base, name):
+            return getattr(FieldList.of(base, []) or base, name)
         if isinstance(base, Tensor) and name == "fill":
             return lambda val: place.store(base, val)  # Refused: it is not a variable.
         return getattr(base, name)

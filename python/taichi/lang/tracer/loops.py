@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from taichi.lang import ops, place, value
+from taichi.lang import ops, place, sparse_ops, value
 from taichi.lang.array_parameter import ArrayParameter
 from taichi.lang.dtype import i32, i64, u1, u32, u64
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
@@ -14,7 +14,6 @@ from taichi.lang.iteration import Grouped, Range, ndrange
 from taichi.lang.packs import StructArray
 from taichi.lang.snode import SNode
 from taichi.lang.struct import Struct
-from taichi.lang.struct_field import StructField
 from taichi.lang.tensor import from_scalars
 from taichi.lang.trace import KINDS
 from taichi.lang.tracer import indexing
@@ -26,12 +25,20 @@ MAX_UNROLLED = 1_000_000
 
 
 @dataclasses.dataclass
+class Cells:
+    node: SNode
+    below: list[SNode]  # Levels that each iteration walks by itself.
+    lowest: tuple[int, ...]
+
+
+@dataclasses.dataclass
 class Space:
     """The box that a loop runs over."""
 
     bounds: list[tuple[Any, Any]]
     order: list[int] | None = None  # Of the axes, outermost first.
     scaling: tuple[Any, ...] = ()  # The origin and the step of the index, if it is not the counter.
+    cells: Cells | None = None
 
 
 def _range_space(span: Any) -> Space:
@@ -51,10 +58,11 @@ def _range_space(span: Any) -> Space:
     return Space([(0, count)], scaling=(ops.cast(start, dtype), ops.cast(step, dtype)))
 
 
-def _lowest(field: Any) -> tuple[int, ...]:
-    while isinstance(field, StructField):
-        field = field._leader
-    return tuple(field._first or (0,) * len(field.shape))
+def _cell_space(node: SNode, lowest: tuple[int, ...]) -> Space:
+    """The active cells of a node. Quantised numbers that share a word are visited together."""
+    packed = [node] if node._kind == "bits" else []
+    outer = node._words.snode._parent if packed else node  # type: ignore[attr-defined]
+    return Space([(0, n) for n in outer.shape], cells=Cells(outer, packed, lowest))
 
 
 def _space_of(iterable: Any) -> Space:
@@ -64,19 +72,14 @@ def _space_of(iterable: Any) -> Space:
         return Space(iterable.bounds)
     if isinstance(iterable, ArrayParameter | StructArray):
         return Space([(0, extent) for extent in iterable.shape])
+    if isinstance(iterable, SNode) and iterable._field is not None:
+        return _space_of(iterable._field)
     if isinstance(iterable, SNode):
-        leaves = [node._field for node in iterable._descendants() if node._field is not None]
-        fits = leaves and len(leaves[0].shape) == len(iterable.shape)
-        first = _lowest(leaves[0]) if fits else (0,) * len(iterable.shape)
-        bounds = [
-            (lowest, lowest + extent) for lowest, extent in zip(first, iterable.shape, strict=True)
-        ]
-        return Space(bounds)
+        return _cell_space(iterable, (0,) * len(iterable.shape))
+    if isinstance(iterable, Field) and iterable._leaf_fields()[0]._is_indirect:
+        return _cell_space(iterable.snode._parent, iterable._lowest)  # type: ignore[arg-type]
     if isinstance(iterable, Field):
-        bounds = [
-            (lowest, lowest + extent)
-            for lowest, extent in zip(_lowest(iterable), iterable.shape, strict=True)
-        ]
+        bounds = [(low, low + n) for low, n in zip(iterable._lowest, iterable.shape, strict=True)]
         return Space(bounds, iterable._loop_order())
     raise TaichiTypeError(
         "A loop runs over a `range`, a `ti.ndrange`, a field or an array, but this is "
@@ -155,6 +158,8 @@ class Loops(Statements):
             self._iteration(node.body)
             self.frame.scopes.pop()
 
+        if space.cells and space.cells.node._top._kind == "hash" and _leaves_early(node.body, True):
+            raise TaichiSyntaxError("A loop over a `hash` node cannot `break` or `return`.")
         if _leaves_early(node.body, counting_breaks=self.frame.plain_ifs > 0):
             self.max_threads = 1
         self.loop(space, body)
@@ -162,6 +167,9 @@ class Loops(Statements):
     def loop(self, space: Space, body: Callable[[list[Value]], None]) -> None:
         """Parallel if nothing that runs encloses it, and unless `ti.loop_config` says otherwise."""
         threads, self.max_threads = self.max_threads, 0
+        if space.cells is not None:
+            self._loop_over_cells(space.cells, threads, body)
+            return
         order = space.order or list(range(len(space.bounds)))
         bounds = []
         for pair in [space.bounds[axis] for axis in order] or [(0, 1)]:
@@ -201,6 +209,53 @@ class Loops(Statements):
         with self.entering("parallel loop"):
             iterate(counters)
         self.builder.close([])
+
+    def _loop_over_cells(self, cells: Cells, threads: int, body: Callable[[list[Value]], None]) -> None:
+        def visit(index: dict[int, Any]) -> None:
+            shifted = zip(sorted(index), cells.lowest, strict=True)
+            body([index[axis] + value.cast(low, i32) for axis, low in shifted])
+            self.leaving = None
+
+        node, zero = cells.node, value.cast(0, i32).id
+        is_hashed = node._top._kind == "hash"
+        if self.is_outermost and not self.is_serial and (threads != 1 or is_hashed):
+            bounds = [bound for n in node.shape or (1,) for bound in (zero, value.cast(n, i32).id)]
+            buffer = sparse_ops.node_buffer(node) if node._gate else -1
+            counters = self.builder.open(KINDS["parallel"], bounds, threads, self.add_site(), buffer)
+            index = {axis: Value(self, op, i32) for axis, op in zip(node._axes, counters, strict=False)}
+            with self.entering("parallel loop") as loop:
+                self._descend(cells.below, index, loop, visit)
+            self.builder.close([])
+            return
+        if is_hashed:
+            raise TaichiSyntaxError("A loop over a `hash` node cannot lie in another loop or in an `if`.")
+        self.builder.open(KINDS["for"], [zero, value.cast(1, i32).id], 0, 0)
+        with self.entering("loop") as loop:
+            self._descend(node._path() + cells.below, {}, loop, visit)
+            self.builder.close(self._go_on(loop))
+
+    def _descend(
+        self, levels: list[SNode], above: dict[int, Any], loop: Target, visit: Callable[[Any], None]
+    ) -> None:
+        """Walks the active cells of the levels in order, from the cell with the indices `above`."""
+        if not levels:
+            visit(above)
+            return
+        node, index, zero = levels[0], dict(above), value.cast(0, i32)
+
+        def cell() -> list[Any]:
+            return [index[axis] for axis in sorted(index)]
+
+        for axis, extent in node._extents.items():
+            size: Any = value.cast(extent, i32)
+            end = sparse_ops.length(node, cell()) if node._kind == "dynamic" else size
+            (counter,) = self.builder.open(KINDS["for"], [zero.id, end.id], 0, 0)
+            index[axis] = index.get(axis, zero) * size + Value(self, counter, i32)
+        is_tested = node._is_gate and node._kind != "dynamic"
+        active = sparse_ops.is_active(node, cell()) if is_tested else value.as_value(True)
+        self.branch(active, lambda: self._descend(levels[1:], index, loop, visit))
+        for _ in node._extents:
+            self.builder.close(self._go_on(loop))
 
     def _unroll(self, node: ast.For, iterable: Any) -> None:
         is_lazy = isinstance(iterable, range | ndrange | Grouped)

@@ -104,6 +104,7 @@ class Routines(Loops):
             self.unit.routine_numbers[key] = len(self.unit.routines)
             self.unit.routines.append(None)
             callee = type(self)(self.unit, definition.source, self.location, self.open_calls)
+            callee.builder.share_trees(self.builder)
             with tracing(callee):
                 callee.trace_routine(definition, arguments, outputs, count)
             self.unit.routines[self.unit.routine_numbers[key]] = callee.builder.finish()
@@ -117,6 +118,7 @@ class Routines(Loops):
             (u64, *inputs),
         )
         self.builder.call(self.unit.routine_numbers[key], words.buffer, self.add_site())
+        self.recent_stores.clear()
         result, *finals = _read(_each_word(words), outputs)
         for argument, final in zip(returning, finals, strict=True):
             place.store(argument.given, final)

@@ -1,0 +1,65 @@
+#include "taichi/compiler/plan_heap.h"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace taichi::compiler {
+namespace {
+
+using namespace ir;
+
+static_assert(kBlockUnit == runtime::Ledger::kUnit);
+static_assert(offsetof(runtime::Ledger, top) == 4UL * ledger::top);
+static_assert(offsetof(runtime::Ledger, capacity) == 4UL * ledger::capacity);
+
+constexpr double kMaxBytes = 0x1p37;
+
+// The cells of `node` in one cell of `ancestor`. A double, since a hash node may have 2^90.
+double count_cells(const Tree& tree, int ancestor, int node) {
+  double count = 1;
+  for (; node != ancestor; node = tree[node].parent) {
+    for (const Split& split : tree[node].splits) count *= static_cast<double>(split.extent);
+  }
+  return count;
+}
+
+// Threads that race for a cell each take a block, and the losers' are only freed later.
+double most_blocks(const Tree& tree, int node) {
+  const auto bytes = static_cast<double>(tree[node].block_units() * kBlockUnit);
+  return 2 * count_cells(tree, -1, node) + std::clamp(0x1p28 / bytes, 64.0, 16384.0);
+}
+
+}  // namespace
+
+runtime::HeapPlan plan_heap(Tree& tree, int64_t root_bytes) {
+  runtime::HeapPlan plan{.zero_bytes = kBlockUnit,
+                         .root_bytes = root_bytes,
+                         .ledger_words = ledger::word(tree.size(), ledger::stale)};
+  double block_bytes = 0;
+  for (int node = 0; node < tree.size(); ++node) {
+    const Node& grid = tree[node];
+    if (grid.is_indirect()) {
+      const double blocks = most_blocks(tree, node);
+      const auto units = static_cast<double>(grid.block_units());
+      plan.zero_bytes = std::max(plan.zero_bytes, grid.block_units() * kBlockUnit);
+      block_bytes += blocks * units * kBlockUnit;
+      for (const auto list : {ledger::free_at, ledger::retired_at}) {
+        plan.lists.push_back({ledger::word(node, list), 0, 4, kMaxBytes, 1 / units});
+      }
+    }
+    if (!grid.is_gate()) continue;
+    int holder = node;  // Whose blocks hold the gate's cells.
+    while (holder >= 0 && !tree[holder].is_indirect()) holder = tree[holder].parent;
+    const auto piece = static_cast<double>(grid.piece());
+    const double total = count_cells(tree, -1, node) / piece;
+    const double per_unit = holder < 0 ? total : count_cells(tree, holder, node) / piece / double(tree[holder].block_units());
+    plan.lists.push_back({ledger::word(node, ledger::listed_at), ledger::word(node, ledger::listed_room),
+                          int64_t{4} * tree.entry_words(node), total, per_unit});
+  }
+  const auto fixed = static_cast<double>(plan.zero_bytes + root_bytes + kBlockUnit);
+  plan.most_bytes = tree.most_bytes = static_cast<int64_t>(std::min(fixed + block_bytes, kMaxBytes));
+  tree.nodes[0].offset = plan.zero_bytes;
+  return plan;
+}
+
+}  // namespace taichi::compiler

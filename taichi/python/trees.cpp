@@ -1,0 +1,48 @@
+// Sparse trees: their layouts, and their heaps.
+#include "taichi/python/trees.h"
+
+#include "taichi/compiler/plan_heap.h"
+#include "taichi/compiler/program.h"
+#include "taichi/python/bindings.h"
+
+namespace taichi::python {
+namespace {
+
+using NodeRow = std::tuple<int, int, std::vector<std::pair<int, int64_t>>, int64_t, int64_t, int64_t>;
+
+std::shared_ptr<SparseHeap> make_heap(const std::vector<NodeRow>& rows, int64_t root_bytes) {
+  ir::Tree tree;
+  for (const auto& [kind, parent, splits, offset, cell_bytes, size] : rows) {
+    ir::Node& node = tree.nodes.emplace_back(ir::Node{ir::NodeKind(kind), parent, {}, offset, cell_bytes, size});
+    for (const auto& [axis, extent] : splits) node.splits.push_back({axis, extent});
+  }
+  const runtime::HeapPlan plan = compiler::plan_heap(tree, root_bytes);
+  return std::make_shared<SparseHeap>(plan, std::move(tree));
+}
+
+// The bytes that have been handed out, and how many of them wait to be used again.
+std::pair<size_t, int64_t> count_bytes(const SparseHeap& heap, compiler::Program& program) {
+  const auto lock = take(program.mutex());
+  const auto* const words = reinterpret_cast<const int32_t*>(&heap.ledger());
+  int64_t spare = 0;
+  for (int node = 0; node < heap.tree.size(); ++node) {
+    const int64_t blocks = std::max(words[ir::ledger::word(node, ir::ledger::free)], 0) +
+                           words[ir::ledger::word(node, ir::ledger::retired)];
+    spare += blocks * heap.tree[node].block_units() * ir::kBlockUnit;
+  }
+  return {heap.ledger().used_bytes() - heap.tree[0].offset, spare};
+}
+
+}  // namespace
+
+void bind_trees(py::module_& module) {
+  module.attr("node_names") = ir::kNodeNames;
+  py::class_<SparseHeap, runtime::Allocation, std::shared_ptr<SparseHeap>>(module, "Heap")
+      .def(py::init(&make_heap))
+      .def("count_bytes", &count_bytes)
+      .def("clear", [](SparseHeap& heap, compiler::Program& program) {
+        run_unlocked(program.mutex(), [&] { heap.clear(); });
+      });
+}
+
+}  // namespace taichi::python
