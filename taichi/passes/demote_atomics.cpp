@@ -16,6 +16,9 @@ namespace {
 // Making and merging a copy of this many bytes costs about as much as one compare-and-swap.
 constexpr double kCopiedBytesPerUpdate = 256;
 
+// Only the used part of a heap is copied. The runtime takes fewer threads if that is much more.
+constexpr double kUsualHeapBytes = 16 << 20;
+
 enum class Fate : uint8_t { plain, accumulate, atomic };
 
 // An upper bound, which is huge where a loop's length is only known at run time.
@@ -40,7 +43,8 @@ bool suits_copies(const Accesses& group, const std::vector<int>& uses) {
     updates += most_runs(*op);
   }
   if (buffer.overlaps >= 0 || buffer.strided || buffer.type == Scalar::f16) return false;
-  const double bytes = static_cast<double>(buffer.span().value_or(0)) * Type(buffer.type).bytes();
+  double bytes = static_cast<double>(buffer.span().value_or(0)) * Type(buffer.type).bytes();
+  if (buffer.tree) bytes = std::min(bytes, kUsualHeapBytes);
   return bytes <= updates * kCopiedBytesPerUpdate;
 }
 

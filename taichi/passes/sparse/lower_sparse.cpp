@@ -186,7 +186,7 @@ class SparseLowering : public Rewriter {
     TreeCode& code = code_of(op);
     const int node = op.buffer->node;
     const Index index = code.index_of(node, get(op.indices()));
-    if (!op.is_write()) return read_across(op, index, find_straddles(op), {});
+    if (!op.is_write()) return read_across(op, index, find_straddles(op), {}, b_.boolean(true));
 
     const int gate = code.tree().gate_of(node);
     if (stays_in_visited_cell(op)) {
@@ -230,24 +230,28 @@ class SparseLowering : public Rewriter {
   }
 
   // Both sides are read in every lane. That may run a block too far, and the heap has such margins.
-  Op* read_across(const Op& op, Index index, std::vector<Straddle> straddles, std::vector<ir::Term> moves) {
+  Op* read_across(const Op& op, Index index, std::vector<Straddle> straddles, std::vector<ir::Term> moves, Op* wanted) {
     if (straddles.empty()) {
       Cell cell = reach(op, op.buffer->node, index);
       for (const auto& [steps, stride] : moves) cell.address = cell.address.plus(steps, int64_t(stride));
-      return emit_access(op, cell.address, cell.safe);
+      return emit_access(op, cell.address, b_.both(cell.safe, wanted));
     }
     const auto [axis, parts, shift, stride] = straddles.back();
     straddles.pop_back();
     const int64_t extent = parts->extent;
     const int64_t within = (shift % extent + extent) % extent;
+    Op* const stays = b_.apply_constant(lt, parts->local, extent - within);
     Values sides;
     for (const int64_t carry : {int64_t{0}, extent}) {
       index[axis] = b_.apply_constant(add, b_.apply_constant(mul, parts->origin, extent), shift - within + carry);
       moves.push_back({b_.apply_constant(add, parts->local, within - carry), stride});
-      sides.push_back(read_across(op, index, straddles, moves));
+      // Most vectors need nothing of the side that has few of the cells, if the axis is long.
+      const bool is_minor = parts->step * extent > lanes_ && (carry == 0) == (2 * within > extent);
+      Op* const needed = !is_minor ? wanted : b_.both(wanted, carry == 0 ? stays : b_.negate(stays));
+      sides.push_back(read_across(op, index, straddles, moves, needed));
       moves.pop_back();
     }
-    return b_.select(b_.apply_constant(lt, parts->local, extent - within), sides[0], sides[1]);
+    return b_.select(stays, sides[0], sides[1]);
   }
 
   const Changes& changes_;
