@@ -109,7 +109,9 @@ def _tree_report(top: SNode) -> list[str]:
     for node in top._descendants():
         if node._is_gate:
             counts = f"{transfer.count_active(node):,} of {math.prod(node.shape):,}"
-            lines.append(f"{'  ' * len(node._path())}{node._kind} {list(node.shape)}: {counts} cells active")
+            lines.append(
+                f"{'  ' * len(node._path())}{node._kind} {list(node.shape)}: {counts} cells active"
+            )
     return lines
 
 
@@ -118,4 +120,9 @@ def print_memory_profiler_info() -> None:
     lines = [line for top in list(trees_in_use) for line in _tree_report(top)]
     layouts: list[Any] = [field._laid_out for field in list(root._shaped) if field._laid_out]
     size = sum(len(memoryview(layout.allocation)) for layout in layouts)
-    print("Memory Profiler", *lines, f"{len(layouts)} fields with a `shape`: {_megabytes(size)}", sep="\n")
+    print(
+        "Memory Profiler",
+        *lines,
+        f"{len(layouts)} fields with a `shape`: {_megabytes(size)}",
+        sep="\n",
+    )

@@ -50,7 +50,7 @@ void describe(const passes::Task& task, runtime::Kernel& kernel) {
   const ir::Block& whole = task.function.body();
   const ir::Block& unit = task.loop() != nullptr ? task.loop()->body() : whole;
   runtime::Task described{{.kind = static_cast<runtime::TaskKind>(task.kind),
- .parallel = task.parallel,
+                           .parallel = task.parallel,
                            .ordered = task.ordered,
                            .bounded = passes::is_bounded(unit),
                            .max_threads = task.max_threads,

@@ -87,7 +87,8 @@ class Pipeline {
 
     if (const ir::Op* loop = task.loop(); loop != nullptr && loop->buffer != nullptr) {
       const ir::Tree& tree = *loop->buffer->tree;
-      finish(listing_tasks(tree, listed_gate(tree, loop->buffer->node), true, lowered_.tasks.slots));
+      finish(
+          listing_tasks(tree, listed_gate(tree, loop->buffer->node), true, lowered_.tasks.slots));
     }
     Changes changes = ir::makes_calls(task.function.body()) ? in_routines_ : Changes();
     add_changes(task.function, changes);
@@ -96,7 +97,8 @@ class Pipeline {
     lower_sparse(task, changes, most_lanes, lowered_.tasks.slots);
     observe_("lower_sparse", task.function);
     finish(std::move(task));
-    for (const auto& entry : changes) finish(recycling_tasks(*entry.second.tree, entry.second.deactivated));
+    for (const auto& entry : changes)
+      finish(recycling_tasks(*entry.second.tree, entry.second.deactivated));
   }
 
   void finish(std::vector<Task> tasks) {

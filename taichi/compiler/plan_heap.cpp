@@ -52,12 +52,16 @@ runtime::HeapPlan plan_heap(Tree& tree, int64_t root_bytes) {
     while (holder >= 0 && !tree[holder].is_indirect()) holder = tree[holder].parent;
     const auto piece = static_cast<double>(grid.piece());
     const double total = count_cells(tree, -1, node) / piece;
-    const double per_unit = holder < 0 ? total : count_cells(tree, holder, node) / piece / double(tree[holder].block_units());
-    plan.lists.push_back({ledger::word(node, ledger::listed_at), ledger::word(node, ledger::listed_room),
+    const double per_unit =
+        holder < 0 ? total
+                   : count_cells(tree, holder, node) / piece / double(tree[holder].block_units());
+    plan.lists.push_back({ledger::word(node, ledger::listed_at),
+                          ledger::word(node, ledger::listed_room),
                           int64_t{4} * tree.entry_words(node), total, per_unit});
   }
   const auto fixed = static_cast<double>(plan.zero_bytes + root_bytes + kBlockUnit);
-  plan.most_bytes = tree.most_bytes = static_cast<int64_t>(std::min(fixed + block_bytes, kMaxBytes));
+  plan.most_bytes = tree.most_bytes =
+      static_cast<int64_t>(std::min(fixed + block_bytes, kMaxBytes));
   tree.nodes[0].offset = plan.zero_bytes;
   return plan;
 }

@@ -91,6 +91,7 @@ enum class Effect : uint8_t {
   X(activate,     "activate",    -1, special, writes, false,  5)                                   \
   X(deactivate,   "deactivate",  -1, special, writes, false, 30) /* a cell, or a whole list */      \
   X(append,       "append",      -1, special, writes, false, 30) /* gives the old length */         \
+  X(prefetch,     "prefetch",     1, special, writes, false,  1) /* a hint: offset, plus `imm` */   \
   X(set,          "set",          1, special, writes, false,  1) /* writes slot `imm` */            \
   X(check,        "check",       -1, special, writes, false,  1) /* reports Fault `imm` if a */     \
   X(print,        "print",       -1, special, writes, false, 99)                                   \

@@ -54,7 +54,8 @@ class Printer {
     out_ << "tree $" << tree.slot << " bytes " << tree.most_bytes << '\n';
     for (const Node& node : tree.nodes) {
       out_ << "  " << kNodeNames[static_cast<int>(node.kind)] << '[';
-      join(node.splits, ", ", [&](const Split& split) { out_ << split.axis << ':' << split.extent; });
+      join(node.splits, ", ",
+           [&](const Split& split) { out_ << split.axis << ':' << split.extent; });
       out_ << "] in " << node.parent << " offset " << node.offset << " cell " << node.cell_bytes;
       if (node.size > 0) out_ << " size " << node.size;
       out_ << (node.frozen ? " frozen\n" : "\n");

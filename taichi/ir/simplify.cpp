@@ -105,9 +105,11 @@ Op* simplify_digit(Builder& b, OpKind kind, Op* x, Op* y) {
     case floor_div: return floors ? simplify_digit(b, x, y->imm, true) : nullptr;
     case rem:
     case mod: return floors ? simplify_digit(b, x, y->imm, false) : nullptr;
-    case shr: return y->imm < x->type.bits() - 1 ? simplify_digit(b, x, Wide{1} << y->imm, true) : nullptr;
+    case shr:
+      return y->imm < x->type.bits() - 1 ? simplify_digit(b, x, Wide{1} << y->imm, true) : nullptr;
     case bit_and: {
-      if (!std::has_single_bit(uint64_t(y->imm) + 1) || y->imm == Range::of(x->type).high) return nullptr;
+      if (!std::has_single_bit(uint64_t(y->imm) + 1) || y->imm == Range::of(x->type).high)
+        return nullptr;
       return x->range.within({0, y->imm}) ? x : simplify_digit(b, x, Wide{y->imm} + 1, false);
     }
     default: return nullptr;

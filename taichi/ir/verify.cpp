@@ -41,7 +41,8 @@ const char* broken_access_rule(const Op& op) {
     return "an atomic gives the old value, and other writes give none";
   }
   if (op.guard()->type != type.with_scalar(Scalar::u1)) return "a guard is a u1 for each lane";
-  if ((op.kind == atomic || op.kind == accumulate) && !is_combiner(op.combiner)) return "an update has a combiner";
+  if ((op.kind == atomic || op.kind == accumulate) && !is_combiner(op.combiner))
+    return "an update has a combiner";
   const auto fits = [&](const Op* index) {
     return index->type.is_integer() &&
            (!index->type.is_vector() || index->type.lanes == type.lanes);
@@ -64,6 +65,7 @@ const char* broken_special_rule(const Op& op) {
     case bit_cast:
       return require(first.bits() == op.type.bits() && first.lanes == op.type.lanes, "sizes agree");
     case call:
+    case prefetch:
     case declare: return require(op.buffer != nullptr, "it names a buffer");
     case set:
     case print: return nullptr;

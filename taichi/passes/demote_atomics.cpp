@@ -75,7 +75,8 @@ class Demoter : public Rewriter {
   }
 
   void visit(const Op& op) override {
-    if ((op.kind != OpKind::atomic && op.kind != OpKind::swap_if) || fates_[op.buffer->id] == Fate::atomic) {
+    if ((op.kind != OpKind::atomic && op.kind != OpKind::swap_if) ||
+        fates_[op.buffer->id] == Fate::atomic) {
       copy(op);
       return;
     }
@@ -104,9 +105,10 @@ class Demoter : public Rewriter {
 
 }  // namespace
 
-void demote_atomics(Task& task) { 
+void demote_atomics(Task& task) {
   bool swaps = false;
-  ir::walk(task.function.body(), [&](const Op& op) { swaps = swaps || op.kind == OpKind::swap_if; });
+  ir::walk(task.function.body(),
+           [&](const Op& op) { swaps = swaps || op.kind == OpKind::swap_if; });
   task.function = Demoter(task).run();
   if (swaps) task.function = simplify(task.function);  // The loops around them now run once.
 }

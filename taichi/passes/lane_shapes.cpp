@@ -43,8 +43,8 @@ bool gathers_cells(const Op& access) {
 }
 
 LaneShapes::LaneShapes(const Function& task, const Op& loop, int alignment)
- : shapes_(task.op_count()), lane_(loop.body().params.back()), alignment_(alignment) {
- shapes_[lane_->id] = {Shape::linear, 1};
+    : shapes_(task.op_count()), lane_(loop.body().params.back()), alignment_(alignment) {
+  shapes_[lane_->id] = {Shape::linear, 1};
   for (changed_ = true; changed_; ++rounds_) {
     changed_ = false;
     infer(loop.body());
@@ -75,7 +75,8 @@ Reach LaneShapes::reach(const Op& access) const {
 void LaneShapes::infer(const Block& block) {
   for (const Op* op : block.ops) {
     if (op->runs_in_turn()) continue;
- if (op->is_loop()) { infer_loop(*op);
+    if (op->is_loop()) {
+      infer_loop(*op);
       continue;
     }
     for (const Block* side : op->blocks) infer(*side);
@@ -126,7 +127,9 @@ Shape LaneShapes::infer_integer(const Op& op) const {
   const Shape::Kind at_best_likely = std::max(x.kind, Shape::likely);
   const Wide number = right.is_constant() ? right.integer() : 0;
   if (&left == lane_ && alignment_ > 1 && number > 0) {
-    const Wide radix = op.kind == OpKind::shr ? Wide{1} << std::min<Wide>(number, 62) : op.kind == OpKind::bit_and ? number + 1 : number;
+    const Wide radix = op.kind == OpKind::shr       ? Wide{1} << std::min<Wide>(number, 62)
+                       : op.kind == OpKind::bit_and ? number + 1
+                                                    : number;
     const bool divides = op.kind == OpKind::shr || op.kind == OpKind::div;
     if (radix % alignment_ == 0 && divides) return {};
     if (radix % alignment_ == 0 && (op.kind == OpKind::bit_and || op.kind == OpKind::rem)) return x;

@@ -24,7 +24,9 @@ bool in_inner_loop(const Op& op) {
 }
 
 bool commute(const Op& a, const Op& b) {
-  const auto is_update = [](const Op& op) { return op.kind == OpKind::atomic || op.kind == OpKind::accumulate; };
+  const auto is_update = [](const Op& op) {
+    return op.kind == OpKind::atomic || op.kind == OpKind::accumulate;
+  };
   if (a.buffer->type != b.buffer->type) return false;
   if (is_update(a) && is_update(b)) return a.combiner == b.combiner;
   return a.kind == OpKind::store && b.kind == OpKind::store && a.value() == b.value() &&

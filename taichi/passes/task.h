@@ -26,12 +26,7 @@ struct HeapCopy {
   int heap_slot;
 };
 
-enum class TaskKind : uint8_t {
-  plain,
-  sparse_loop,
-  listing,
-  recycling
-};
+enum class TaskKind : uint8_t { plain, sparse_loop, listing, recycling };
 
 struct Task {
   ir::Function function;
@@ -42,9 +37,9 @@ struct Task {
   std::vector<Reduction> reductions;
   std::vector<ir::Buffer> scatters;  // Only added to, and not atomically: each thread needs a copy.
   std::vector<HeapCopy> heap_copies;
-  bool ordered = false;              // Its iterations may see each other's writes.
+  bool ordered = false;  // Its iterations may see each other's writes.
   int lanes = 1;
-  bool ragged = true;  // A row may end in a partial vector.
+  bool ragged = true;    // A row may end in a partial vector.
   bool aligned = false;  // The index of the first lane is always a multiple of the lanes.
   std::string scalar_because;
 

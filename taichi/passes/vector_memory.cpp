@@ -196,7 +196,8 @@ void VectorMemory::write_run(const Group& group, Op* first) {
 // Lanes may collide, so each does its updates in turn.
 void VectorMemory::update_lane_by_lane(const Group& group) {
   Values vectors;
-  for (const VectorAccess& access : group) vectors.insert(vectors.end(), {access.value, access.offsets});
+  for (const VectorAccess& access : group)
+    vectors.insert(vectors.end(), {access.value, access.offsets});
   for_each_lane(group[0].mask, vectors, [&](const Values& scalars) {
     for (auto next = scalars.begin(); const VectorAccess& access : group) {
       const Type result = access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();

@@ -161,6 +161,13 @@ class Vectorizer : public Rewriter {
   void widen(const Op& op) {
     if (op.is_access()) {
       widen_access(op);
+    } else if (op.kind == prefetch) {
+      const Shape& shape = shapes_[op.operands[0]];
+      const int per_line = 64 / Type(op.buffer->type).bytes();
+      for (int64_t step = 0; shape.kind == Shape::linear && step < shape.stride * lanes_;
+           step += per_line) {
+        b_.emit(prefetch, {}, get(op.operands), {.imm = step, .buffer = get(op.buffer)});
+      }
     } else if (op.kind == check) {
       Values operands = forms_for(op.operands, op.operands);
       operands[0] = b_.both(mask_, wide(op.operands[0]));
@@ -243,7 +250,8 @@ class Vectorizer : public Rewriter {
       for (const Block* block : op.blocks) note(block->yields);
     });
     Values firsts;  // A linear value's scalar form is borrowed for a moment.
-    for (const Op* input : inputs) firsts.push_back(shapes_[input].kind == Shape::linear ? get(input) : nullptr);
+    for (const Op* input : inputs)
+      firsts.push_back(shapes_[input].kind == Shape::linear ? get(input) : nullptr);
     memory_.for_each_lane(mask_, wide(inputs), [&](const Values& scalars) {
       set(inputs, scalars);
       rewrite_block(loop.body());

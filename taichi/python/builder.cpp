@@ -79,12 +79,15 @@ class TraceBuilder {
   // A kernel and its routines see the same trees, in which `freeze` may still change nodes.
   void share_trees(const TraceBuilder& other) { trees_ = other.trees_; }
 
-  void freeze(const SparseHeap& heap, int slot, int node) { tree_of(heap, slot)->nodes.at(node).frozen = true; }
+  void freeze(const SparseHeap& heap, int slot, int node) {
+    tree_of(heap, slot)->nodes.at(node).frozen = true;
+  }
 
   int add_sparse_buffer(const SparseHeap& heap, int slot, int node, int64_t offset, int type,
                         const std::vector<int64_t>& shape, const std::vector<int64_t>& components) {
     Buffer buffer = Buffer::local(scalar(type), components);
-    for (const int64_t extent : std::views::reverse(shape)) buffer.axes.insert(buffer.axes.begin(), Axis{{{extent}, {0}}});
+    for (const int64_t extent : std::views::reverse(shape))
+      buffer.axes.insert(buffer.axes.begin(), Axis{{{extent}, {0}}});
     buffer.storage = Storage::field;
     buffer.slot = slot;
     buffer.tree = tree_of(heap, slot);
@@ -97,7 +100,8 @@ class TraceBuilder {
   int emit_on(int kind, int type, int buffer, const Ids& operands, int site) {
     Values guarded = values(operands);
     guarded.insert(guarded.begin(), b_.boolean(true));
-    return emit_checked(kind, scalar(type), guarded, {.buffer = &b_.function().buffers().at(buffer), .site = site});
+    return emit_checked(kind, scalar(type), guarded,
+                        {.buffer = &b_.function().buffers().at(buffer), .site = site});
   }
 
   // Reaches every element whose first indices are `indices`, in row-major order: loads them if
@@ -148,8 +152,8 @@ class TraceBuilder {
   Ids open(int kind, const Ids& operands, int64_t imm, int site, int node) {
     const Buffer* const buffer = node < 0 ? nullptr : &b_.function().buffers().at(node);
     Ids params;
-    for (const Op* param :
-         b_.open(static_cast<OpKind>(kind), values(operands), {.imm = imm, .buffer = buffer, .site = site})) {
+    for (const Op* param : b_.open(static_cast<OpKind>(kind), values(operands),
+                                   {.imm = imm, .buffer = buffer, .site = site})) {
       params.push_back(param->id);
     }
     return params;
@@ -241,7 +245,8 @@ void bind_builder(py::module_& module) {
       .def("access", &TraceBuilder::access)
       .def("add_passed_words", &TraceBuilder::add_passed_words)
       .def("call", &TraceBuilder::call)
-      .def("open", &TraceBuilder::open, py::arg(), py::arg(), py::arg(), py::arg(), py::arg("node") = -1)
+      .def("open", &TraceBuilder::open, py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg("node") = -1)
       .def("open_else", &TraceBuilder::open_else)
       .def("close", &TraceBuilder::close)
       .def("discard", &TraceBuilder::discard);

@@ -8,12 +8,14 @@
 namespace taichi::python {
 namespace {
 
-using NodeRow = std::tuple<int, int, std::vector<std::pair<int, int64_t>>, int64_t, int64_t, int64_t>;
+using NodeRow =
+    std::tuple<int, int, std::vector<std::pair<int, int64_t>>, int64_t, int64_t, int64_t>;
 
 std::shared_ptr<SparseHeap> make_heap(const std::vector<NodeRow>& rows, int64_t root_bytes) {
   ir::Tree tree;
   for (const auto& [kind, parent, splits, offset, cell_bytes, size] : rows) {
-    ir::Node& node = tree.nodes.emplace_back(ir::Node{ir::NodeKind(kind), parent, {}, offset, cell_bytes, size});
+    ir::Node& node =
+        tree.nodes.emplace_back(ir::Node{ir::NodeKind(kind), parent, {}, offset, cell_bytes, size});
     for (const auto& [axis, extent] : splits) node.splits.push_back({axis, extent});
   }
   const runtime::HeapPlan plan = compiler::plan_heap(tree, root_bytes);

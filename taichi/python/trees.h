@@ -7,7 +7,8 @@ namespace taichi::python {
 
 // A heap, with the layout that kernels are compiled against.
 struct SparseHeap : runtime::Heap {
-  SparseHeap(const runtime::HeapPlan& plan, ir::Tree layout) : Heap(plan), tree(std::move(layout)) {}
+  SparseHeap(const runtime::HeapPlan& plan, ir::Tree layout)
+      : Heap(plan), tree(std::move(layout)) {}
 
   ir::Tree tree;
 };

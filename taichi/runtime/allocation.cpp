@@ -35,7 +35,8 @@ Allocation::Allocation(size_t bytes, Touch touch) : size_(bytes) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (touch == Touch::wholly ? 0 : MAP_NORESERVE);
   block_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (block_ == MAP_FAILED) throw std::bad_alloc();
-  if (alignment == kHugePage) madvise(block_, mapped_bytes_, touch == Touch::sparsely ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+  if (alignment == kHugePage)
+    madvise(block_, mapped_bytes_, touch == Touch::sparsely ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   // Fields are walked in step. If all began on a page, their elements would share cache sets.
   const size_t stagger = (reinterpret_cast<uintptr_t>(block_) >> 12) * 37 % kStaggerLines;
   data_ = align_up(block_, alignment) + kPadding + stagger * kLine;

@@ -54,7 +54,8 @@ Heap::Heap(const HeapPlan& plan, int64_t reserved_bytes)
   start_ledger();
   // Blocks are handed out in order, so once there are many they fill huge pages well.
   const auto first = reinterpret_cast<intptr_t>(blocks_ + plan.zero_bytes + plan.root_bytes);
-  const int64_t skipped = round_up(first + kHugePage, kHugePage) - reinterpret_cast<intptr_t>(blocks_);
+  const int64_t skipped =
+      round_up(first + kHugePage, kHugePage) - reinterpret_cast<intptr_t>(blocks_);
   if (skipped < reserved_bytes) madvise(blocks_ + skipped, reserved_bytes - skipped, MADV_HUGEPAGE);
 }
 

@@ -36,7 +36,8 @@ int64_t available_memory() {
                                      look_up("/proc/meminfo", "SwapFree:", 0));
   const int64_t limit = look_up("/sys/fs/cgroup/memory.max", "", kUnlimited);
   if (limit >= kUnlimited) return on_machine;
-  return std::clamp<int64_t>(limit - look_up("/sys/fs/cgroup/memory.stat", "anon", 0), 0, on_machine);
+  return std::clamp<int64_t>(limit - look_up("/sys/fs/cgroup/memory.stat", "anon", 0), 0,
+                             on_machine);
 }
 
 int64_t free_address_space() {

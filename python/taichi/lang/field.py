@@ -104,11 +104,15 @@ def _split_type(dtype: Any, element_shape: Shape) -> tuple[Any, Any]:
         return (dtype.compute, dtype) if isinstance(dtype, QuantType) else (dtype, None)
     types = np.array(dtype, object)
     if types.shape != element_shape:
-        raise TaichiRuntimeError(f"An element of shape {element_shape} cannot have the types {dtype}.")
+        raise TaichiRuntimeError(
+            f"An element of shape {element_shape} cannot have the types {dtype}."
+        )
     parts = {key: _split_type(types[key], ()) for key in np.ndindex(element_shape)}
     computes = {cook_dtype(compute) for compute, _ in parts.values()}
     if len(computes) > 1:
-        raise TaichiRuntimeError(f"All components must compute in one type, but these use {computes}.")
+        raise TaichiRuntimeError(
+            f"All components must compute in one type, but these use {computes}."
+        )
     quants = {key: quant for key, (_, quant) in parts.items()}
     return computes.pop(), quants if any(quants.values()) else None
 
@@ -277,7 +281,10 @@ class LeafField(Field):
         return _transfer().read_all(self) if self._is_indirect else super()._read_all()
 
     def _write_all(self, array: np.ndarray) -> None:
-        return _transfer().write_active(self, array) if self._is_indirect else super()._write_all(array)
+        if self._is_indirect:
+            _transfer().write_active(self, array)
+        else:
+            super()._write_all(array)
 
     def _address_slot(self) -> int:
         unit = current().unit
@@ -291,7 +298,9 @@ class LeafField(Field):
     def _buffer(self) -> int:
         trace = current()
         if self not in trace.buffers and isinstance(self._layout, SparseLayout):
-            trace.buffers[self] = sparse_ops.sparse_buffer(self._layout, self.dtype, self.shape, self._element_shape)
+            trace.buffers[self] = sparse_ops.sparse_buffer(
+                self._layout, self.dtype, self.shape, self._element_shape
+            )
         if self not in trace.buffers:
             sizes = [
                 [((extent, -1), (stride, -1)) for extent, stride in digits]
@@ -461,7 +470,11 @@ class MatrixField(LeafField):
 
     @property
     def _is_indirect(self) -> bool:
-        return any(part._is_indirect for part in self._all_parts()) if self._parts else super()._is_indirect
+        return (
+            any(part._is_indirect for part in self._all_parts())
+            if self._parts
+            else super()._is_indirect
+        )
 
     def _discard(self, why: str) -> None:
         super()._discard(why)

@@ -76,7 +76,11 @@ def get_addr(f: LeafField, indices: Any) -> Any:
     if f._is_indirect:
         at = f._element(tensor.flatten(indices)[0])
         cell = [index.id for index in at.indices]
-        return Value(at.trace, at.trace.builder.emit_on(KINDS["address"], u64.code, at.buffer, cell, at.site), u64)
+        return Value(
+            at.trace,
+            at.trace.builder.emit_on(KINDS["address"], u64.code, at.buffer, cell, at.site),
+            u64,
+        )
     layout = f._layout
     address: Any = value.emit("arg", i64, imm=f._address_slot())
     first = f._first or (0,) * len(layout.axes)

@@ -72,7 +72,9 @@ class BitsNode(SNode):
         parts = field._leaf_fields(separately=True)
         quant = parts[0]._quant
         if self._members or len(parts) > 1 or not quant or isinstance(quant, QuantFloat):
-            raise TaichiTypeError("A `quant_array` holds one scalar field, of a quantised `int` or `fixed` type.")
+            raise TaichiTypeError(
+                "A `quant_array` holds one scalar field, of a quantised `int` or `fixed` type."
+            )
         _require_room(quant.bits * math.prod(self._extents.values()), self._word_type)
         self._take(parts[0], Member(quant, 0), offset)
 
@@ -82,11 +84,13 @@ class BitsNode(SNode):
 
 def _require_room(bits: int, word: Any) -> None:
     if bits > word.bits:
-        raise TaichiRuntimeError(f"These fields need {bits} bits, and `max_num_bits` is {word.bits}.")
+        raise TaichiRuntimeError(
+            f"These fields need {bits} bits, and `max_num_bits` is {word.bits}."
+        )
 
 
 class BitpackedFields:
-    """Quantised fields that share a word of `max_num_bits`. Place them here, and this in an SNode."""
+    """Quantised fields that share a word. Place them here, and this in an SNode."""
 
     def __init__(self, max_num_bits: int) -> None:
         self._word_type = _word_type(max_num_bits)
@@ -97,11 +101,16 @@ class BitpackedFields:
         """With `shared_exponent`, the floats among the fields store only the largest exponent."""
         fields = [part for field in args for part in field._leaf_fields(separately=True)]
         if not all(field._quant for field in fields):
-            raise TaichiTypeError("`ti.BitpackedFields` takes only fields of `ti.types.quant` types.")
+            raise TaichiTypeError(
+                "`ti.BitpackedFields` takes only fields of `ti.types.quant` types."
+            )
         floats = [field._quant for field in fields if isinstance(field._quant, QuantFloat)]
         if shared_exponent and (len(floats) < 2 or len({of.exponent_bits for of in floats}) > 1):
-            raise TaichiSyntaxError("Sharing an exponent takes two or more quantised floats with one `exp`.")
-        used, members, sharers = self._used, [], []
+            raise TaichiSyntaxError(
+                "Sharing an exponent takes two or more quantised floats with one `exp`."
+            )
+        used, members = self._used, []
+        sharers: list[Member] = []
         for field in fields:
             member = Member(field._quant, used)
             if isinstance(member.type, QuantFloat):
@@ -126,14 +135,20 @@ class PackedPlace(Place):
     __slots__ = ("_bit", "_member", "_node", "_word")
 
     def __init__(self, field: Any, cell: tuple[Value, ...]) -> None:
-        self.trace, self.owner, self.dtype, self.shape, self.indices = current(), field, field.dtype, (), cell
+        self.trace, self.owner, self.dtype, self.shape, self.indices = (
+            current(),
+            field,
+            field.dtype,
+            (),
+            cell,
+        )
         self._member: Member = field._member
         self._node: BitsNode = self._member.node
         self._bit: Any = 0  # Where its element of a `quant_array` starts.
         word = []
         indices: tuple[Any, ...] = cell
         for axis, index in zip(self._node._axes, indices, strict=True):
-            extent = value.cast(self._node._extents.get(axis, 1), index.dtype)
+            extent: Any = value.cast(self._node._extents.get(axis, 1), index.dtype)
             word.append(index // extent)
             self._bit = self._bit * extent + index % extent
         self._bit *= self._member.type.bits
@@ -169,7 +184,9 @@ class PackedPlace(Place):
             if not isinstance(of, QuantFloat):
                 bits = of.encode(number)
             elif member.sharers:
-                exponent = of.exponent_of(ops.max([m.type.magnitude(numbers[m]) for m in member.sharers]))
+                exponent = of.exponent_of(
+                    ops.max([m.type.magnitude(numbers[m]) for m in member.sharers])
+                )
                 bits = of.encode_beside(exponent, number)
             else:
                 exponent, bits = of.encode_alone(number)
@@ -185,7 +202,9 @@ class PackedPlace(Place):
         builder.open(KINDS["while"], [], _BOUNDED, 0)
         old = seen.load()
         operands = [ops.cast(change(self._widened(old)), word.dtype), old, *word.indices]
-        swap = builder.emit_on(KINDS["swap_if"], word.dtype.code, word.buffer, [x.id for x in operands], word.site)
+        swap = builder.emit_on(
+            KINDS["swap_if"], word.dtype.code, word.buffer, [x.id for x in operands], word.site
+        )
         seen.store(Value(self.trace, swap, word.dtype))
         builder.close([(seen.load() != old).id])
         return self._widened(seen.load())
@@ -197,13 +216,17 @@ class PackedPlace(Place):
         block, stores = self.trace.recent_stores.get(self._node, (0, []))
         return stores if block == self.trace.builder.block() else []
 
-    def _with_sharers(self, word: Any, numbers: dict[Member, Any], recent: list[Any]) -> dict[Member, Any]:
+    def _with_sharers(
+        self, word: Any, numbers: dict[Member, Any], recent: list[Any]
+    ) -> dict[Member, Any]:
         whole = dict(numbers)
         for sharer in [m for member in numbers for m in member.sharers if m not in numbers]:
             whole[sharer] = self._decode(word, sharer)
             for indices, member, number in recent:
                 if member is sharer:
-                    same = ops.min([True, *(a == b for a, b in zip(indices, self.indices, strict=True))])
+                    same = ops.min(
+                        [True, *(a == b for a, b in zip(indices, self.indices, strict=True))]
+                    )
                     whole[sharer] = ops.select(same, number, whole[sharer])
         return whole
 
@@ -214,7 +237,10 @@ class PackedPlace(Place):
         else:
             self._modify(lambda word: self._encode(word, self._with_sharers(word, numbers, recent)))
         stores = recent + [(self.indices, m, number) for m, number in numbers.items() if m.sharers]
-        self.trace.recent_stores[self._node] = (self.trace.builder.block(), stores[-_MAX_REMEMBERED:])
+        self.trace.recent_stores[self._node] = (
+            self.trace.builder.block(),
+            stores[-_MAX_REMEMBERED:],
+        )
 
     # As a place.
 
@@ -244,7 +270,10 @@ class PackedPlace(Place):
         def change(word: Any) -> Any:
             of = member.type
             if isinstance(of, QuantFixed) and combiner in ("add", "sub"):
-                bits = of.add(self._extract(word, member.shift, of.bits), number if combiner == "add" else -number)
+                bits = of.add(
+                    self._extract(word, member.shift, of.bits),
+                    number if combiner == "add" else -number,
+                )
                 return self._replace(word, member.shift, of.bits, bits)
             new = value.cast(value.BINARY[combiner](self._decode(word, member), number), self.dtype)
             return self._encode(word, self._with_sharers(word, {member: new}, []))

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-
 from taichi.lang import ops
 from taichi.lang.dtype import DataType, f32, i32, i64, u32, u64
 from taichi.lang.exception import TaichiTypeError
@@ -37,7 +36,11 @@ class QuantType:
 
     def _as_integer(self, bits: Any) -> Any:
         spare = self.raw.bits - self.bits
-        return ops.cast(bits << spare, i32 if self.raw is u32 else i64) >> spare if self.signed else bits
+        return (
+            ops.cast(bits << spare, i32 if self.raw is u32 else i64) >> spare
+            if self.signed
+            else bits
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +80,9 @@ class QuantFixed(QuantType):
 
     def _saturate(self, steps: Any) -> Any:
         least = -(1 << self.bits - 1) if self.signed else 0
-        low, high = (ops.cast(bound, steps.dtype) for bound in (least, least + (1 << self.bits) - 1))
+        low, high = (
+            ops.cast(bound, steps.dtype) for bound in (least, least + (1 << self.bits) - 1)
+        )
         return low_bits(ops.cast(ops.max(ops.min(steps, high), low), self.raw), self.bits)
 
     def encode(self, number: Any) -> Any:
@@ -130,7 +135,11 @@ class QuantFloat(QuantType):
         return digits | ops.bit_cast(number, u32) >> 31 << self.digits if self.signed else digits
 
     def _signed(self, size: Any, bits: Any) -> Any:
-        return ops.bit_cast(ops.bit_cast(size, u32) | bits >> self.digits << 31, f32) if self.signed else size
+        return (
+            ops.bit_cast(ops.bit_cast(size, u32) | bits >> self.digits << 31, f32)
+            if self.signed
+            else size
+        )
 
     def exponent_of(self, magnitude: Any) -> Any:
         """Zero stands for a number that is too small."""
@@ -145,17 +154,26 @@ class QuantFloat(QuantType):
         return exponent, ops.select(exponent == 0, ops.zero(bits), bits)
 
     def decode_alone(self, exponent: Any, bits: Any) -> Any:
-        size = exponent + _u32(self._bias) << _FRACTION | low_bits(bits, self.digits) << _FRACTION - self.digits
-        return self._signed(ops.select(exponent == 0, ops.cast(0, f32), ops.bit_cast(size, f32)), bits)
+        size = (
+            exponent + _u32(self._bias) << _FRACTION
+            | low_bits(bits, self.digits) << _FRACTION - self.digits
+        )
+        return self._signed(
+            ops.select(exponent == 0, ops.cast(0, f32), ops.bit_cast(size, f32)), bits
+        )
 
     def encode_beside(self, exponent: Any, number: Any) -> Any:
         """The bits, under an exponent that is at least the number's own."""
         size = self.magnitude(number)
         own = size >> _FRACTION
-        whole = (low_bits(size, _FRACTION) | _u32(1 << _FRACTION)) >> (exponent + _u32(self._bias) - own)
+        whole = (low_bits(size, _FRACTION) | _u32(1 << _FRACTION)) >> (
+            exponent + _u32(self._bias) - own
+        )
         dropped = _FRACTION + 1 - self.digits
         digits = ops.min(whole + _u32(1 << dropped - 1) >> dropped, _u32((1 << self.digits) - 1))
-        return ops.select((exponent == 0) | (own == 0), ops.zero(digits), self._with_sign(digits, number))
+        return ops.select(
+            (exponent == 0) | (own == 0), ops.zero(digits), self._with_sign(digits, number)
+        )
 
     def decode_beside(self, exponent: Any, bits: Any) -> Any:
         digits = ops.cast(ops.cast(low_bits(bits, self.digits), i32), f32)

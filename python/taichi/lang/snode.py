@@ -52,7 +52,11 @@ class SNode:
     """A grid of cells, each of which holds the node's children side by side."""
 
     def __init__(
-        self, parent: "SNode | None", extents: dict[int, int], field: Any = None, kind: str = "dense"
+        self,
+        parent: "SNode | None",
+        extents: dict[int, int],
+        field: Any = None,
+        kind: str = "dense",
     ) -> None:
         self._parent, self._kind = parent, kind
         self._extents = extents  # By axis, in the order of the axes.
@@ -98,7 +102,9 @@ class SNode:
     def hash(self, axes: list[Axis], dimensions: Any) -> "SNode":
         """Like `pointer`, but an inactive cell costs nothing, so the grid may be of any size."""
         if self._parent is not None:
-            raise TaichiRuntimeError("A `hash` node must be a child of `ti.root` or of a `FieldsBuilder`.")
+            raise TaichiRuntimeError(
+                "A `hash` node must be a child of `ti.root` or of a `FieldsBuilder`."
+            )
         return self._grid("hash", _extents(axes, dimensions))
 
     def dynamic(self, axis: list[Axis], dimension: int, chunk_size: int | None = None) -> "SNode":
@@ -155,7 +161,8 @@ class SNode:
         require_python_scope(f"`{method}`")
         if self._parent is None or self._parent._parent is not None:
             raise TaichiRuntimeError(
-                f"`{method}` takes a whole tree: call it on a child of `ti.root`, or on a `FieldsBuilder`."
+                f"`{method}` takes a whole tree: call it on a child of `ti.root`, or on a "
+                "`FieldsBuilder`."
             )
         return [self]
 
@@ -231,7 +238,11 @@ class SNode:
     def _own_fields(self) -> list[Any]:
         """Those with one element in each of its cells, in order."""
         packs = [child for child in self._children if not child._extents]
-        leaves = [leaf for child in packs for leaf in (child._children if child._kind == "bits" else [child])]
+        leaves = [
+            leaf
+            for child in packs
+            for leaf in (child._children if child._kind == "bits" else [child])
+        ]
         return [leaf._field for leaf in leaves if leaf._field is not None]
 
     def _placed_layout(self) -> Any:
@@ -246,8 +257,8 @@ class SNode:
                 trees_in_use[top] = None
         if self._layout is None:
             raise TaichiRuntimeError(
-                "This SNode cannot be used any more: its tree was destroyed, or was made before the "
-                "latest `ti.init` or `ti.reset`."
+                "This SNode cannot be used any more: its tree was destroyed, or was made before "
+                "the latest `ti.init` or `ti.reset`."
             )
         return self._layout
 

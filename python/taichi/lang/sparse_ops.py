@@ -22,12 +22,20 @@ def heap_slot(layout: SparseLayout) -> int:
 
 def sparse_buffer(layout: SparseLayout, dtype: DataType, shape: Any, components: Any = ()) -> int:
     return current().builder.add_sparse_buffer(
-        layout.allocation, heap_slot(layout), layout.node, layout.byte_offset, dtype.code, shape, components
+        layout.allocation,
+        heap_slot(layout),
+        layout.node,
+        layout.byte_offset,
+        dtype.code,
+        shape,
+        components,
     )
 
 
 def _list_shape(node: SNode) -> tuple[int, ...]:
-    return tuple(n for axis, n in zip(node._axes, node.shape, strict=True) if axis not in node._extents)
+    return tuple(
+        n for axis, n in zip(node._axes, node.shape, strict=True) if axis not in node._extents
+    )
 
 
 def node_buffer(node: SNode, of_lists: bool = False) -> int:
@@ -37,7 +45,9 @@ def node_buffer(node: SNode, of_lists: bool = False) -> int:
         layout = node._placed_layout()
         if of_lists:
             layout = SparseLayout(layout.allocation, node._list_number, 0)
-        buffers[node, of_lists] = sparse_buffer(layout, i32, _list_shape(node) if of_lists else node.shape)
+        buffers[node, of_lists] = sparse_buffer(
+            layout, i32, _list_shape(node) if of_lists else node.shape
+        )
     return buffers[node, of_lists]
 
 
@@ -58,7 +68,9 @@ def _cell(node: SNode, indices: Any, of_lists: bool = False) -> list[Value]:
     if of_lists and len(cell) == len(node.shape):
         del cell[node._axes.index(*node._extents)]
     if len(cell) != len(node.shape) - of_lists:
-        raise TaichiIndexError(f"{node} needs {len(node.shape) - of_lists} indices here, not {len(cell)}.")
+        raise TaichiIndexError(
+            f"{node} needs {len(node.shape) - of_lists} indices here, not {len(cell)}."
+        )
     return cell
 
 
@@ -168,7 +180,9 @@ class FieldList:
         first = list(field._lowest)
         del first[node._axes.index(*node._extents)]
         self._field, self._node = field, node
-        self._cell = [as_index(index) - lowest for index, lowest in zip(indices, first, strict=True)]
+        self._cell = [
+            as_index(index) - lowest for index, lowest in zip(indices, first, strict=True)
+        ]
 
     @classmethod
     def of(cls, field: Any, indices: list[Any]) -> "FieldList | None":
@@ -184,7 +198,9 @@ class FieldList:
     def append(self, val: Any) -> Any:
         own = self._field._leaf_fields()
         is_more = len(_scalars(val)) > sum(field._components for field in own)
-        return _append(self._node, list(self._cell), self._node._own_fields() if is_more else own, val)
+        return _append(
+            self._node, list(self._cell), self._node._own_fields() if is_more else own, val
+        )
 
     def length(self) -> Any:
         return length(self._node, self._cell)

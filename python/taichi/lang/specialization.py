@@ -16,7 +16,6 @@ from taichi.lang.source import Location
 from taichi.lang.trace import Unit, tracing
 from taichi.lang.tracer import Tracer
 
-
 _TASK_KINDS = ("", "struct_for", "listgen", "gc")
 
 
@@ -83,7 +82,10 @@ class Specializer:
         self._show(compiled, listing, reasons)
 
         name = self._definition.source.name
-        kinds = [_TASK_KINDS[kind] or ("range_for" if parallel else "serial") for kind, parallel, _, _ in compiled.tasks()]
+        kinds = [
+            _TASK_KINDS[kind] or ("range_for" if parallel else "serial")
+            for kind, parallel, _, _ in compiled.tasks()
+        ]
         make_result: Callable[[list[Any]], Any] | None = None
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)

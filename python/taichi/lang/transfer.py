@@ -1,17 +1,22 @@
 """How Python reaches fields that are not plain memory: through kernels, like any other code."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from taichi.lang import intrinsics, place, sparse_ops, tensor
-from taichi.lang.annotations import NdarrayType as Array
-from taichi.lang.annotations import Template
 from taichi.lang.dtype import i32, i64
 from taichi.lang.iteration import grouped, ndrange
 from taichi.lang.kernel import kernel
 from taichi.lang.snode import SNode
+
+if TYPE_CHECKING:
+    Array = Template = Count = Any
+else:
+    from taichi.lang.annotations import NdarrayType as Array
+    from taichi.lang.annotations import Template
+    from taichi.lang.dtype import i64 as Count  # noqa: N812
 
 # For each axis of a field: the column of the cells' indices that it continues, or -1, and how many
 # elements a cell has along it.
@@ -37,13 +42,20 @@ def _move(field: Any, cell: list[Any], values: Any, position: list[Any], stores:
     entries = [values._element([*position, k]) for k in range(field._components)]
     if stores:
         scalars = [entry.load() for entry in entries]
-        place.store(element, tensor.from_scalars(scalars, field._element_shape) if field._element_shape else scalars[0])
+        place.store(
+            element,
+            tensor.from_scalars(scalars, field._element_shape)
+            if field._element_shape
+            else scalars[0],
+        )
         return
     for entry, scalar in zip(entries, tensor.flatten(place.load(element))[0], strict=True):
         entry.store(scalar)
 
 
-def _move_in_cell(field: Any, steps: Refinement, cells: Any, values: Any, at: Any, stores: bool) -> None:
+def _move_in_cell(
+    field: Any, steps: Refinement, cells: Any, values: Any, at: Any, stores: bool
+) -> None:
     row, number = at.flat()
     rest, cell = number, []
     for column, count in reversed(steps):
@@ -54,7 +66,9 @@ def _move_in_cell(field: Any, steps: Refinement, cells: Any, values: Any, at: An
 
 
 @kernel
-def _move_cells(field: Template, steps: Template, stores: Template, cells: Array, values: Array) -> None:
+def _move_cells(
+    field: Template, steps: Template, stores: Template, cells: Array, values: Array
+) -> None:
     for at in grouped(ndrange(values.shape[0], math.prod([count for _, count in steps]))):
         _move_in_cell(field, steps, cells, values, at, stores)
 
@@ -71,7 +85,7 @@ def _move_active(field: Template, stores: Template, repeats: Template, values: A
 
 
 @kernel
-def count_active(space: Template) -> i64:
+def count_active(space: Template) -> Count:
     count = i64(0)
     for _ in grouped(space):
         count += 1
@@ -116,7 +130,9 @@ def gather(field: Any, cells: np.ndarray, steps: Refinement | None = None) -> np
     return values
 
 
-def scatter(field: Any, cells: np.ndarray, values: np.ndarray, steps: Refinement | None = None) -> None:
+def scatter(
+    field: Any, cells: np.ndarray, values: np.ndarray, steps: Refinement | None = None
+) -> None:
     steps = steps or tuple((axis, 1) for axis in range(len(field.shape)))
     _move_cells(field, steps, True, cells, values)
 
@@ -132,5 +148,7 @@ def write_active(field: Any, array: np.ndarray) -> None:
     repeats = array.ndim <= len(field._element_shape) and bool(field.shape)
     cells = () if repeats else field.shape
     with np.errstate(invalid="ignore", over="ignore"):
-        values = np.broadcast_to(array, cells + field._element_shape).astype(field.dtype.numpy, "C", copy=False)
+        values = np.broadcast_to(array, cells + field._element_shape).astype(
+            field.dtype.numpy, "C", copy=False
+        )
     _move_active(field, True, repeats, values.reshape(*cells, field._components))

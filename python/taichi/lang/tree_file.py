@@ -25,7 +25,11 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeE
 def _describe(node: SNode, nodes: list[SNode]) -> dict[str, Any]:
     parent = nodes.index(node._parent) if node._parent in nodes else None
     if (field := node._field) is None:
-        return {"parent": parent, "kind": node._kind, "extents": [*map(list, node._extents.items())]}
+        return {
+            "parent": parent,
+            "kind": node._kind,
+            "extents": [*map(list, node._extents.items())],
+        }
     return {
         "parent": parent,
         "kind": "place",
@@ -41,7 +45,7 @@ def _nodes(tops: list[SNode]) -> list[SNode]:
 
 
 def _stored_fields(nodes: list[SNode]) -> Iterator[tuple[int, Any, SNode | None]]:
-    """Each with its number and its nearest sparse node. Quantised ones are stored as their words."""
+    """Each with its number and its nearest sparse node. Of quantised ones, the words."""
     for number, node in enumerate(nodes):
         if node._field is not None and not node._field._quant:
             yield number, node._field, node._gate
@@ -89,7 +93,9 @@ def _check_header(header: Any, nodes: list[SNode]) -> None:
     if not isinstance(header, dict) or header.get("format") != _FORMAT:
         raise _Misfit("it is not a saved tree")
     if header["version"] != _VERSION:
-        raise _Misfit(f"its format has version {header['version']}, and this Taichi reads {_VERSION}")
+        raise _Misfit(
+            f"its format has version {header['version']}, and this Taichi reads {_VERSION}"
+        )
     for saved, node in zip(header["nodes"], nodes, strict=False):
         if saved != (own := _describe(node, nodes)):
             raise _Misfit(f"it has {saved} where this tree has {own}")
@@ -121,7 +127,11 @@ def load(tops: list[SNode], path: Any) -> None:
         try:
             cells, stores = _read_archive(file, _nodes(tops))
         except (_Misfit, *_DAMAGE) as error:
-            why = error if isinstance(error, _Misfit) else f"it is damaged, or not a saved tree ({error})"
+            why = (
+                error
+                if isinstance(error, _Misfit)
+                else f"it is damaged, or not a saved tree ({error})"
+            )
             raise TaichiRuntimeError(
                 f"{os.fspath(path)!r} cannot be loaded: {why}. The tree has not been changed."
             ) from None

@@ -130,7 +130,9 @@ def _lay_out_sparse(top: Level) -> _core.Heap:
                 "the most is 2. Add a `pointer` level below it."
             )
         kind, splits = _core.node_names.index(level.kind), list(level.extents.items())
-        rows.append((kind, parents.get(level, -1), splits, level.offset, level.cell_bytes, level.size))
+        rows.append(
+            (kind, parents.get(level, -1), splits, level.offset, level.cell_bytes, level.size)
+        )
     size = top.container()[0]
     try:
         heap = _core.Heap(rows, size)

@@ -27,9 +27,13 @@ def fixed(
 ) -> QuantFixed:
     """A multiple of `scale`, which by default is what lets the bits span `max_value`."""
     scale = max_value / 2 ** (bits - bool(signed)) if scale is None else scale
-    return QuantFixed(bits, bool(signed), cook_dtype(compute or builtins.float), builtins.float(scale))
+    return QuantFixed(
+        bits, bool(signed), cook_dtype(compute or builtins.float), builtins.float(scale)
+    )
 
 
-def float(exp: builtins.int, frac: builtins.int, signed: bool = True, compute: Any = None) -> QuantFloat:
+def float(
+    exp: builtins.int, frac: builtins.int, signed: bool = True, compute: Any = None
+) -> QuantFloat:
     """A float with `exp` bits of exponent, and `frac` bits for the fraction and the sign."""
     return QuantFloat(frac, bool(signed), cook_dtype(compute or builtins.float), exp)

@@ -128,6 +128,13 @@ class TaskEmitter : public Emitter {
       case OpKind::declare:
         if (op.imm == ir::kUnfilled) return nullptr;
         return b_.CreateMemSet(base_of(*op.buffer), b_.getInt8(0), bytes_of(*op.buffer), {});
+      case OpKind::prefetch: {
+        llvm::Type* const element = memory_type(op.buffer->type);
+        Value* const address = b_.CreateGEP(element, base_of(*op.buffer), get(op.operands[0]));
+        return b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                                  {b_.CreateConstGEP1_64(element, address, op.imm), b_.getInt32(0),
+                                   b_.getInt32(3), b_.getInt32(1)});
+      }
       case OpKind::print: return emit_report(0, op.site, op.operands, nullptr);
       case OpKind::check: return emit_check(op);
       case OpKind::call: return emit_call(op);
@@ -239,7 +246,8 @@ class TaskEmitter : public Emitter {
     constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
     if (op.kind == OpKind::swap_if) {  // It may publish a block, whose contents must come first.
       Value* const outcome = b_.CreateAtomicCmpXchg(address, get(op.operands[2]), value, {},
-                                                    llvm::AtomicOrdering::AcquireRelease, llvm::AtomicOrdering::Acquire);
+                                                    llvm::AtomicOrdering::AcquireRelease,
+                                                    llvm::AtomicOrdering::Acquire);
       return b_.CreateExtractValue(outcome, 0);
     }
     if (op.type.is_integer() && op.combiner == OpKind::add) {

@@ -44,10 +44,10 @@ int weight_of(const ir::Block& block) {
 bool may_be_long(const Op& loop) {
   constexpr ir::Wide kLongWork = ir::Wide{1} << 36;
   bool has_inner_loop = false;
-  ir::walk(loop.body(), [&](const Op& op) {
-    has_inner_loop = has_inner_loop || (op.is_loop() && op.imm == 0);
-  });
-  if (has_inner_loop || loop.imm != 0 || loop.kind == while_) return has_inner_loop || loop.imm == 0;
+  ir::walk(loop.body(),
+           [&](const Op& op) { has_inner_loop = has_inner_loop || (op.is_loop() && op.imm == 0); });
+  if (has_inner_loop || loop.imm != 0 || loop.kind == while_)
+    return has_inner_loop || loop.imm == 0;
   const ir::Range& index = loop.body().params[0]->range;
   return (index.high - index.low) * (weight_of(loop.body()) + 1) > kLongWork;
 }

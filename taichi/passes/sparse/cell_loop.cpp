@@ -11,13 +11,16 @@ using enum OpKind;
 namespace {
 
 constexpr int64_t kMinListedCells = 16;
+constexpr int64_t kCellsAhead = 1024;
 
 // The digits of the cells of `node` in an entry of the gate's list, most significant first.
 std::vector<Split> splits_below(const Tree& tree, int gate, int node) {
   std::vector<Split> splits;
-  if (tree[gate].kind == NodeKind::chunk) splits = {{tree[gate].splits[0].axis, tree[gate].piece()}};
+  if (tree[gate].kind == NodeKind::chunk)
+    splits = {{tree[gate].splits[0].axis, tree[gate].piece()}};
   for (const int level : tree.path(node)) {
-    if (level > gate) splits.insert(splits.end(), tree[level].splits.begin(), tree[level].splits.end());
+    if (level > gate)
+      splits.insert(splits.end(), tree[level].splits.begin(), tree[level].splits.end());
   }
   std::erase_if(splits, [](const Split& split) { return split.extent == 1; });
   return splits;
@@ -52,7 +55,8 @@ void CellLoop::open_box(int node, Op* runs, const Attributes& attributes) {
   Builder& b = code_.builder();
   Values bounds;
   for (const int axis : code_.tree().axes(node)) {
-    bounds.insert(bounds.end(), {code_.number(0), code_.number(code_.tree().scale(-1, node, axis))});
+    bounds.insert(bounds.end(),
+                  {code_.number(0), code_.number(code_.tree().scale(-1, node, axis))});
   }
   if (bounds.empty()) bounds = {code_.number(0), code_.number(1)};
   bounds[1] = b.select(runs, bounds[1], bounds[0]);
@@ -66,24 +70,32 @@ void CellLoop::open_list(int node, int gate, Op* runs, const Attributes& attribu
   Op* const entries = b.apply(min, code_.load(code_.ledger(gate, ledger::listed), true),
                               code_.load(code_.ledger(gate, ledger::listed_room), true));
   Values bounds{code_.number(0), b.select(runs, entries, code_.number(0))};
-  if (!splits.empty()) bounds.insert(bounds.end(), {code_.number(0), code_.number(count_cells(splits))});
+  if (!splits.empty())
+    bounds.insert(bounds.end(), {code_.number(0), code_.number(count_cells(splits))});
   const Values counters = b.open(parallel, bounds, attributes);
   counter_ = counters.back();
 
-  for (const int axis : tree.axes(node)) axes_[axis] = {code_.number(0), code_.number(0)};
-  Op* word = b.apply_constant(mul, b.cast(counters[0], Scalar::i64), tree.entry_words(gate));
-  const auto next_word = [&] {
-    Op* const here = std::exchange(word, b.apply_constant(add, word, 1));
-    return code_.load(code_.listed(gate, ledger::listed_at, here), true);
-  };
   const bool is_chunk = tree[gate].kind == NodeKind::chunk;
   const int list_axis = is_chunk ? tree[gate].splits[0].axis : -1;
-  for (const int axis : tree.axes(gate)) {
-    // The limit never bites. It tells the builder the range, which proves bounds.
-    const int64_t count = tree.scale(-1, gate, axis) / (axis == list_axis ? tree[gate].piece() : 1);
-    Op* const limited = b.apply_constant(min, b.cast(next_word(), Scalar::u32), count - 1);
-    axes_[axis].origin = b.cast(limited, Scalar::i32);
-  }
+  const auto word_of = [&](Op* entry, int word) {
+    Op* const first = b.apply_constant(mul, b.cast(entry, Scalar::i64), tree.entry_words(gate));
+    return code_.load(code_.listed(gate, ledger::listed_at, b.apply_constant(add, first, word)),
+                      true);
+  };
+  const auto origin_of = [&](Op* entry) {
+    Index origin{};
+    for (const int axis : tree.axes(node)) origin[axis] = code_.number(0);
+    for (int word = 0; const int axis : tree.axes(gate)) {
+      // The limit never bites. It tells the builder the range, which proves bounds.
+      const int64_t count =
+          tree.scale(-1, gate, axis) / (axis == list_axis ? tree[gate].piece() : 1);
+      Op* const stored = b.cast(word_of(entry, word++), Scalar::u32);
+      origin[axis] = b.cast(b.apply_constant(min, stored, count - 1), Scalar::i32);
+    }
+    return origin;
+  };
+  const Index origin = origin_of(counters[0]);
+  for (const int axis : tree.axes(node)) axes_[axis] = {origin[axis], code_.number(0)};
 
   int64_t step = 1;
   for (const auto& [number, extent] : std::views::reverse(splits)) {
@@ -95,11 +107,16 @@ void CellLoop::open_list(int node, int gate, Op* runs, const Attributes& attribu
     axis.extent *= extent;
     step *= extent;
   }
+  Op* const later = b.apply_constant(add, counters[0], std::max<int64_t>(kCellsAhead / step, 1));
+  ahead_ = origin_of(b.apply(min, later, b.apply_constant(add, entries, -1)));
   for (const int number : tree.axes(node)) {
     const Axis& axis = axes_[number];
     index_[number] = b.apply(add, b.apply_constant(mul, axis.origin, axis.extent), axis.local);
+    ahead_[number] = b.apply(add, b.apply_constant(mul, ahead_[number], axis.extent), axis.local);
   }
-  if (is_chunk) active_ = b.apply(lt, code_.coarsen(gate, node, index_)[list_axis], next_word());
+  if (is_chunk)
+    active_ = b.apply(lt, code_.coarsen(gate, node, index_)[list_axis],
+                      word_of(counters[0], tree.entry_words(gate) - 1));
 }
 
 }  // namespace taichi::passes

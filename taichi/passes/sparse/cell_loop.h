@@ -26,6 +26,8 @@ class CellLoop {
   CellLoop(TreeCode& code, int node, int gate, ir::Op* runs, const ir::Attributes& attributes);
 
   const Index& index() const { return index_; }
+  // The same cell of a block that comes a little later. All null in a loop without a list.
+  const Index& ahead() const { return ahead_; }
   const Axis& axis(int number) const { return axes_[number]; }
   // The body must do nothing where this is false.
   ir::Op* active() const { return active_; }
@@ -38,6 +40,7 @@ class CellLoop {
 
   TreeCode& code_;
   Index index_{};
+  Index ahead_{};
   std::array<Axis, ir::kMaxAxes> axes_;
   ir::Op* active_;
   ir::Op* counter_ = nullptr;

@@ -17,14 +17,16 @@ std::vector<bool> TreeChanges::changing() const {
 bool stays_in_visited_cell(const Op& op) {
   const Op* loop = op.block->owner;
   while (loop != nullptr && loop->kind != OpKind::parallel) loop = loop->block->owner;
-  if (loop == nullptr || loop->buffer == nullptr || loop->buffer->tree != op.buffer->tree) return false;
+  if (loop == nullptr || loop->buffer == nullptr || loop->buffer->tree != op.buffer->tree)
+    return false;
 
   const Tree& tree = *op.buffer->tree;
   const int gate = tree.gate_of(op.buffer->node);
   if (gate != tree.gate_of(loop->buffer->node)) return false;
   const auto along = [&](int axis, int node, std::span<Op* const> indices) {
     const std::vector<int> axes = tree.axes(node);
-    return std::pair(indices[std::ranges::find(axes, axis) - axes.begin()], tree.scale(gate, node, axis));
+    return std::pair(indices[std::ranges::find(axes, axis) - axes.begin()],
+                     tree.scale(gate, node, axis));
   };
   return std::ranges::all_of(tree.axes(gate), [&](int axis) {
     return along(axis, op.buffer->node, op.indices()) ==

@@ -14,7 +14,8 @@ Address Address::plus(Op* digit, int64_t stride) const {
   Address sum = *this;
   Sum parts = as_sum(digit);
   Range whole{parts.constant, parts.constant};
-  for (const auto& [value, factor] : parts.terms) whole = whole + value->range * Range{factor, factor};
+  for (const auto& [value, factor] : parts.terms)
+    whole = whole + value->range * Range{factor, factor};
   if (!whole.within(Range::of(digit->type))) parts = {{{digit, 1}}};  // It may wrap around.
   sum.bytes += static_cast<int64_t>(parts.constant) * stride;
   for (const Term& term : parts.terms) sum.digits.push_back({term.value, term.factor * stride});
@@ -48,9 +49,12 @@ Op* HeapCode::offset(const Address& address, Scalar type) {
   const Scalar width = tree_.most_bytes / size < kMaxNarrowOffset ? Scalar::i32 : Scalar::i64;
   Op* total = b_.apply_constant(mul, b_.cast(address.handle, width), kBlockUnit / size);
   // What changes least comes first, so that partial sums can leave loops.
-  std::ranges::sort(digits, {}, [](const Term& term) { return std::pair(term.value->block->depth, term.value->id); });
+  std::ranges::sort(digits, {}, [](const Term& term) {
+    return std::pair(term.value->block->depth, term.value->id);
+  });
   for (const auto& [digit, stride] : digits) {
-    total = b_.apply(add, total, b_.apply_constant(mul, b_.cast(digit, width, kNoWrap), stride / size));
+    total =
+        b_.apply(add, total, b_.apply_constant(mul, b_.cast(digit, width, kNoWrap), stride / size));
   }
   return b_.apply_constant(add, total, address.bytes / size);
 }

@@ -43,7 +43,8 @@ class HeapCode {
   // A `steady` location does not change while the task runs, so its loads can be merged and moved.
   ir::Op* load(const Location& from, bool steady = false, ir::Op* guard = nullptr);
   void store(const Location& to, ir::Op* value, ir::Op* guard = nullptr);
-  ir::Op* update(ir::OpKind combiner, const Location& place, ir::Op* value, ir::Op* guard = nullptr);
+  ir::Op* update(ir::OpKind combiner, const Location& place, ir::Op* value,
+                 ir::Op* guard = nullptr);
   ir::Op* swap_if(const Location& place, ir::Op* expected, ir::Op* value, ir::Op* guard = nullptr);
 
   // A zeroed block for a cell of the node, or 0 if the heap is full.

@@ -11,6 +11,7 @@
 #include "taichi/passes/sparse/lower_sparse.h"
 
 #include <algorithm>
+#include <set>
 
 #include "taichi/passes/rewriter.h"
 #include "taichi/passes/sparse/cell_loop.h"
@@ -34,7 +35,9 @@ class SparseLowering : public Rewriter {
       return field.tree && !copy_slots_.try_emplace({field.slot, field.type}, -1).second;
     });
     for (const Buffer& field : task.scatters) {
-      if (field.tree) task.heap_copies.push_back({field.type, copy_slots_[{field.slot, field.type}] = slots++, field.slot});
+      if (field.tree)
+        task.heap_copies.push_back(
+            {field.type, copy_slots_[{field.slot, field.type}] = slots++, field.slot});
     }
     std::erase_if(task.scatters, [](const Buffer& field) { return field.tree != nullptr; });
   }
@@ -76,7 +79,8 @@ class SparseLowering : public Rewriter {
     TreeCode& code = code_of(op);
     const int node = op.buffer->node;
     Op* const runs = b_.apply(lt, get(op.operands[0]), get(op.operands[1]));
-    loop_.emplace(code, node, listed_gate(code.tree(), node), runs, ir::Attributes{.imm = op.imm, .site = op.site});
+    loop_.emplace(code, node, listed_gate(code.tree(), node), runs,
+                  ir::Attributes{.imm = op.imm, .site = op.site});
     for (auto& entry : codes_) loop_->teach(entry.second);
     for (auto param = op.body().params.begin(); const int axis : code.tree().axes(node)) {
       loop_axes_[*param] = axis;
@@ -116,7 +120,8 @@ class SparseLowering : public Rewriter {
       return code.find(known->cell, gate, node, index);
     }
     if (guard != nullptr) forget_look_ups();
-    const Cell cell = guard != nullptr ? code.activate(gate, coarse, guard, op.site) : code.find(gate, coarse);
+    const Cell cell =
+        guard != nullptr ? code.activate(gate, coarse, guard, op.site) : code.find(gate, coarse);
     if (!changes_.at(op.buffer->slot).deactivates()) {
       if (known_.size() == kMaxKnownCells) known_.erase(known_.begin());
       known_.push_back({&code, gate, coarse, guard, cell, &b_.block_at(b_.depth())});
@@ -135,7 +140,8 @@ class SparseLowering : public Rewriter {
   Op* components_fit(const Op& op) {
     Op* fit = b_.boolean(true);
     for (size_t k = op.buffer->tree->axes(op.buffer->node).size(); k < op.indices().size(); ++k) {
-      fit = b_.both(fit, b_.apply_constant(in_range, get(op.indices()[k]), op.buffer->axes[k][0].extent.value));
+      fit = b_.both(fit, b_.apply_constant(in_range, get(op.indices()[k]),
+                                           op.buffer->axes[k][0].extent.value));
     }
     return fit;
   }
@@ -148,7 +154,8 @@ class SparseLowering : public Rewriter {
       case is_active: return reach(op, node, index).active;
       case length: return code.length(node, reach(op, node, index));
       case address: {
-        Op* const offset = code.offset(reach(op, node, index).address.plus(op.buffer->offset), Scalar::u8);
+        Op* const offset =
+            code.offset(reach(op, node, index).address.plus(op.buffer->offset), Scalar::u8);
         return b_.apply(add, b_.arg(Scalar::u64, op.buffer->slot), b_.cast(offset, Scalar::u64));
       }
       case activate: reach(op, node, index, fits_below_gate(op, index)); return nullptr;
@@ -186,12 +193,14 @@ class SparseLowering : public Rewriter {
     TreeCode& code = code_of(op);
     const int node = op.buffer->node;
     const Index index = code.index_of(node, get(op.indices()));
+    fetch_ahead(op);
     if (!op.is_write()) return read_across(op, index, find_straddles(op), {}, b_.boolean(true));
 
     const int gate = code.tree().gate_of(node);
     if (stays_in_visited_cell(op)) {
       const Cell cell = reach(op, node, index);
-      if (changes_.at(op.buffer->slot).deactivates()) return emit_access(op, cell.address, cell.active);
+      if (changes_.at(op.buffer->slot).deactivates())
+        return emit_access(op, cell.address, cell.active);
       // A list lacks a chunk if the heap was full.
       const bool in_list = code.tree()[gate].kind == ir::NodeKind::chunk;
       return emit_access(op, cell.address, in_list ? cell.backed : fits_below_gate(op, index));
@@ -199,6 +208,26 @@ class SparseLowering : public Rewriter {
     const bool activates = gate >= 0 && !code.tree()[gate].frozen;
     const Cell cell = reach(op, node, index, activates ? fits_below_gate(op, index) : nullptr);
     return emit_access(op, cell.address, cell.active);
+  }
+
+  // Blocks are too short and scattered for the processor to foresee them.
+  void fetch_ahead(const Op& op) {
+    TreeCode& code = code_of(op);
+    const int node = op.buffer->node;
+    Index index{};
+    bool is_leading = false;
+    for (size_t k = 0; const int axis : code.tree().axes(node)) {
+      const auto [base, shift] = ir::split_constant(op.indices()[k++]);
+      const auto along = loop_axes_.find(base);
+      if (along == loop_axes_.end() || loop_->ahead()[along->second] == nullptr) return;
+      const bool leads = k == 1 && shift > 0;  // The next slab of blocks has not been read yet.
+      is_leading = is_leading || leads;
+      index[axis] = b_.apply_constant(add, loop_->ahead()[along->second],
+                                      leads ? loop_->axis(along->second).extent : 0);
+    }
+    if (lanes_ == 1 || !fetched_.emplace(&code, node, is_leading).second) return;
+    const Location cell = code.at(code.find(node, index).address, op.buffer->type);
+    b_.emit(prefetch, {}, {cell.offset}, {.buffer = cell.buffer});
   }
 
   // Neighbours. In `x[i, j + 1]` the last lanes of a row fall into the next block. Reading both
@@ -215,13 +244,17 @@ class SparseLowering : public Rewriter {
       if (shift % parts.extent == 0 || parts.step % lanes_ == 0) continue;
       // The field's last digit on this axis must cover the loop's, in the block of the elements.
       int level = node;
-      while (tree.scale(tree[level].parent, level, axis) == 1 && !tree[level].is_indirect() && level > 0) {
+      while (tree.scale(tree[level].parent, level, axis) == 1 && !tree[level].is_indirect() &&
+             level > 0) {
         level = tree[level].parent;
       }
       const ir::Node& grid = tree[level];
       const std::vector<int> above = tree.path(level);
-      const bool has_blocks = std::ranges::any_of(above, [&](int n) { return tree[n].is_indirect(); });
-      if (!has_blocks || grid.is_indirect() || tree.scale(grid.parent, level, axis) % parts.extent != 0) continue;
+      const bool has_blocks =
+          std::ranges::any_of(above, [&](int n) { return tree[n].is_indirect(); });
+      if (!has_blocks || grid.is_indirect() ||
+          tree.scale(grid.parent, level, axis) % parts.extent != 0)
+        continue;
       int64_t stride = grid.cell_bytes;
       for (const ir::Split& split : grid.splits) stride *= split.axis > axis ? split.extent : 1;
       straddles.push_back({axis, &parts, shift, stride});
@@ -230,10 +263,12 @@ class SparseLowering : public Rewriter {
   }
 
   // Both sides are read in every lane. That may run a block too far, and the heap has such margins.
-  Op* read_across(const Op& op, Index index, std::vector<Straddle> straddles, std::vector<ir::Term> moves, Op* wanted) {
+  Op* read_across(const Op& op, Index index, std::vector<Straddle> straddles,
+                  std::vector<ir::Term> moves, Op* wanted) {
     if (straddles.empty()) {
       Cell cell = reach(op, op.buffer->node, index);
-      for (const auto& [steps, stride] : moves) cell.address = cell.address.plus(steps, int64_t(stride));
+      for (const auto& [steps, stride] : moves)
+        cell.address = cell.address.plus(steps, int64_t(stride));
       return emit_access(op, cell.address, b_.both(cell.safe, wanted));
     }
     const auto [axis, parts, shift, stride] = straddles.back();
@@ -243,11 +278,13 @@ class SparseLowering : public Rewriter {
     Op* const stays = b_.apply_constant(lt, parts->local, extent - within);
     Values sides;
     for (const int64_t carry : {int64_t{0}, extent}) {
-      index[axis] = b_.apply_constant(add, b_.apply_constant(mul, parts->origin, extent), shift - within + carry);
+      index[axis] = b_.apply_constant(add, b_.apply_constant(mul, parts->origin, extent),
+                                      shift - within + carry);
       moves.push_back({b_.apply_constant(add, parts->local, within - carry), stride});
       // Most vectors need nothing of the side that has few of the cells, if the axis is long.
       const bool is_minor = parts->step * extent > lanes_ && (carry == 0) == (2 * within > extent);
-      Op* const needed = !is_minor ? wanted : b_.both(wanted, carry == 0 ? stays : b_.negate(stays));
+      Op* const needed =
+          !is_minor ? wanted : b_.both(wanted, carry == 0 ? stays : b_.negate(stays));
       sides.push_back(read_across(op, index, straddles, moves, needed));
       moves.pop_back();
     }
@@ -258,10 +295,12 @@ class SparseLowering : public Rewriter {
   int lanes_;
   std::map<int, TreeCode> codes_;
   std::map<std::pair<int, Scalar>, int> copy_slots_;
-  std::map<const Buffer*, const Buffer*> views_;  // Each field keeps a buffer, as none aliases another.
+  std::map<const Buffer*, const Buffer*>
+      views_;  // Each field keeps a buffer, as none aliases another.
   std::optional<CellLoop> loop_;
   std::map<const Op*, int> loop_axes_;
   std::vector<Known> known_;
+  std::set<std::tuple<const TreeCode*, int, bool>> fetched_;
 };
 
 }  // namespace

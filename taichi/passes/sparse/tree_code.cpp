@@ -17,7 +17,8 @@ std::vector<Link> links_of(const Tree& tree, int node) {
     const Node& grid = tree[child];
     for (Link link : grid.is_indirect() ? std::vector<Link>{{child}} : links_of(tree, child)) {
       link.bytes += grid.offset;
-      link.digits.emplace(link.digits.begin(), grid.cells(), grid.is_indirect() ? 4 : grid.cell_bytes);
+      link.digits.emplace(link.digits.begin(), grid.cells(),
+                          grid.is_indirect() ? 4 : grid.cell_bytes);
       links.push_back(std::move(link));
     }
   }
@@ -33,7 +34,8 @@ Index TreeCode::index_of(int node, std::span<Op* const> indices) const {
 Index TreeCode::coarsen(int ancestor, int node, Index index) {
   Index coarse{};
   for (const int axis : tree().axes(ancestor)) {
-    coarse[axis] = builder().apply_constant(floor_div, index[axis], tree().scale(ancestor, node, axis));
+    coarse[axis] =
+        builder().apply_constant(floor_div, index[axis], tree().scale(ancestor, node, axis));
   }
   return coarse;
 }
@@ -62,7 +64,8 @@ Cell TreeCode::enter(const Cell& parent, int node, const Index& index) {
     const bool is_new = std::ranges::count(tree().axes(grid.parent), axis) == 0;
     if (is_new) {
       Op* const fits = b.apply_constant(in_range, index[axis], extent);
-      for (Op** test : {&cell.inside, &cell.safe, &cell.backed, &cell.active}) *test = b.both(*test, fits);
+      for (Op** test : {&cell.inside, &cell.safe, &cell.backed, &cell.active})
+        *test = b.both(*test, fits);
     }
     digits.push_back(is_new ? index[axis] : b.apply_constant(mod, index[axis], extent));
   }
@@ -259,7 +262,8 @@ void TreeCode::clear(int node, const Address& cell) {
 Values TreeCode::keys(int node, const Index& index) {
   Values words;
   for (const Split& split : tree()[node].splits) {
-    words.push_back(builder().apply_constant(add, builder().cast(index[split.axis], Scalar::i32), 1));
+    words.push_back(
+        builder().apply_constant(add, builder().cast(index[split.axis], Scalar::i32), 1));
   }
   return words;
 }

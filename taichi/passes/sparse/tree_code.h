@@ -14,7 +14,7 @@ struct Cell {
   ir::Op* safe;     // Its address may be read.
   ir::Op* backed;   // Its address may be written.
   ir::Op* active;
-  Address link;  // The handle, chain or byte by which the nearest node above makes it active.
+  Address link;    // The handle, chain or byte by which the nearest node above makes it active.
   Address length;  // That of the nearest list, which may be read if `has_length`.
   ir::Op* has_length = nullptr;
 };

@@ -50,7 +50,8 @@ class Upkeep {
         add_task(TaskKind::recycling, true, [&](TreeCode& code) { unlink_dead(code, node); });
       }
       for (const Link& link : links_of(tree_, node)) {
-        add_task(TaskKind::recycling, true, [&](TreeCode& code) { retire_links(code, node, link); });
+        add_task(TaskKind::recycling, true,
+                 [&](TreeCode& code) { retire_links(code, node, link); });
       }
       add_task(TaskKind::recycling, true, [&](TreeCode& code) { wipe(code, node); });
     }
@@ -58,7 +59,8 @@ class Upkeep {
       for (const int node : nodes) {
         const Location free = code.ledger(node, ledger::free);
         const Location retired = code.ledger(node, ledger::retired);
-        code.store(free, b_.apply(add, b_.apply_constant(max, code.load(free), 0), code.load(retired)));
+        code.store(free,
+                   b_.apply(add, b_.apply_constant(max, code.load(free), 0), code.load(retired)));
         code.store(retired, code.number(0));
       }
     });
@@ -81,10 +83,12 @@ class Upkeep {
     Values words;
     for (const int axis : tree_.axes(gate)) words.push_back(index[axis]);
     if (length != nullptr) words.push_back(length);
-    Op* const fits = b_.apply(in_range, entry, code.load(code.ledger(gate, ledger::listed_room), true));
+    Op* const fits =
+        b_.apply(in_range, entry, code.load(code.ledger(gate, ledger::listed_room), true));
     Op* const first = b_.apply_constant(mul, b_.cast(entry, Scalar::i64), words.size());
     for (size_t k = 0; k < words.size(); ++k) {
-      code.store(code.listed(gate, ledger::listed_at, b_.apply_constant(add, first, k)), words[k], fits);
+      code.store(code.listed(gate, ledger::listed_at, b_.apply_constant(add, first, k)), words[k],
+                 fits);
     }
   }
 
@@ -103,14 +107,16 @@ class Upkeep {
     Index index = loop.index();
     if (grid.kind != NodeKind::chunk) {
       code.when(loop.active(), [&] {
-        code.in_turn([&] { write_entry(code, gate, take_entries(code, gate, code.number(1)), index); });
+        code.in_turn(
+            [&] { write_entry(code, gate, take_entries(code, gate, code.number(1)), index); });
       });
       return;
     }
     Op* const length = code.length(scanned, code.find(scanned, index));
     code.when(b_.both(loop.active(), code.is_set(length)), [&] {
       code.in_turn([&] {
-        Op* const last = b_.apply_constant(floor_div, b_.apply_constant(add, length, -1), grid.piece());
+        Op* const last =
+            b_.apply_constant(floor_div, b_.apply_constant(add, length, -1), grid.piece());
         Op* const pieces = b_.apply_constant(add, last, 1);
         Op* const first = take_entries(code, gate, pieces);
         code.repeat(code.number(0), pieces, [&](Op* piece) {
@@ -124,7 +130,8 @@ class Upkeep {
   // Opens a loop over the buckets of a hash node, and gives the address of each chain.
   Address open_buckets(TreeCode& code, int node, Op* runs) {
     Op* const end = b_.select(runs, code.number(tree_[node].size), code.number(0));
-    return Address{code.number(0), tree_[node].offset}.plus(b_.open(parallel, {code.number(0), end})[0], 4);
+    return Address{code.number(0), tree_[node].offset}.plus(
+        b_.open(parallel, {code.number(0), end})[0], 4);
   }
 
   void list_chains(TreeCode& code, int gate, Op* stale) {
@@ -165,9 +172,11 @@ class Upkeep {
   }
 
   // Opens a loop over the retired blocks and further axes. Gives the handle, then all the counters.
-  std::pair<Op*, Values> open_retired(TreeCode& code, int node, const std::vector<int64_t>& extents) {
+  std::pair<Op*, Values> open_retired(TreeCode& code, int node,
+                                      const std::vector<int64_t>& extents) {
     Values bounds{code.number(0), count_retired(code, node)};
-    for (const int64_t extent : extents) bounds.insert(bounds.end(), {code.number(0), code.number(extent)});
+    for (const int64_t extent : extents)
+      bounds.insert(bounds.end(), {code.number(0), code.number(extent)});
     const Values counters = b_.open(parallel, bounds);
     return {code.load(code.listed(node, ledger::retired_at, counters[0]), true), counters};
   }
@@ -177,14 +186,16 @@ class Upkeep {
     for (const auto& digit : link.digits) extents.push_back(digit.first);
     const auto [block, counters] = open_retired(code, node, extents);
     Address address{block, tree_[node].header_bytes() + link.bytes};
-    for (size_t k = 0; k < extents.size(); ++k) address = address.plus(counters[k + 1], link.digits[k].second);
+    for (size_t k = 0; k < extents.size(); ++k)
+      address = address.plus(counters[k + 1], link.digits[k].second);
     Op* const child = code.load(code.at(address));
     code.when(code.is_set(child), [&] { code.in_turn([&] { code.retire(link.node, child); }); });
   }
 
   void wipe(TreeCode& code, int node) {
     Op* const free = b_.apply_constant(max, code.load(code.ledger(node, ledger::free), true), 0);
-    const auto [block, counters] = open_retired(code, node, {tree_[node].block_units() * kBlockUnit / 4});
+    const auto [block, counters] =
+        open_retired(code, node, {tree_[node].block_units() * kBlockUnit / 4});
     code.store(code.at(Address{block}.plus(counters[1], 4)), code.number(0));
     code.store(code.listed(node, ledger::free_at, b_.apply(add, free, counters[0])), block,
                b_.negate(code.is_set(counters[1])));

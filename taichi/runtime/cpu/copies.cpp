@@ -60,7 +60,8 @@ void Copies::lend(int threads) {
     spare.heaps.resize(std::max(spare.heaps.size(), task_.heap_copies.size()));
     for (auto memory = spare.heaps.begin(); const HeapCopy& heap : task_.heap_copies) {
       const size_t bytes = Ledger::kUnit * ledger_of(heap, frame_).reserved;
-      write_as(&frame_of(thread)[heap.slot], provide(*memory++, bytes, Allocation::Touch::in_order));
+      write_as(&frame_of(thread)[heap.slot],
+               provide(*memory++, bytes, Allocation::Touch::in_order));
     }
   }
 }
@@ -78,8 +79,11 @@ std::vector<Copies::Target> Copies::targets() const {
 }
 
 void Copies::drain(const Target& target, size_t start, size_t bytes) {
-  const auto at = [&](int thread) { return read_as<std::byte*>(&frame_of(thread)[target.slot]) + start; };
-  for (int thread = 1; thread < threads_; ++thread) cpu::drain(target.element, at(0), at(thread), bytes);
+  const auto at = [&](int thread) {
+    return read_as<std::byte*>(&frame_of(thread)[target.slot]) + start;
+  };
+  for (int thread = 1; thread < threads_; ++thread)
+    cpu::drain(target.element, at(0), at(thread), bytes);
 }
 
 void Copies::finish() {

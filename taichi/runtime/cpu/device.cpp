@@ -123,7 +123,8 @@ class Device::Loop {
       if (context_.stopped() && !reduces) return;
       const int64_t begin = (first + k) * chunk_;
       const int64_t end = context_.stopped() ? begin : std::min(begin + chunk_, vectors_);
-      task_.code(&context_, copies_.frame_of(thread), begin, end, yields + stride * (reduces ? k : thread));
+      task_.code(&context_, copies_.frame_of(thread), begin, end,
+                 yields + stride * (reduces ? k : thread));
       if (thread == 0) done_here += end - begin;
     });
     // A loop that was slow lately keeps its threads for a while.

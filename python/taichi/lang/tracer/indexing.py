@@ -119,7 +119,11 @@ def attribute(base: Any, name: str) -> Any:
             )
         if isinstance(base, Field) and name == "fill":
             return lambda val: place.current().fill_field(base, val)
-        if isinstance(base, Field) and name in ("append", "length", "deactivate") and not hasattr(base, name):
+        if (
+            isinstance(base, Field)
+            and name in ("append", "length", "deactivate")
+            and not hasattr(base, name)
+        ):
             return getattr(FieldList.of(base, []) or base, name)
         if isinstance(base, Tensor) and name == "fill":
             return lambda val: place.store(base, val)  # Refused: it is not a variable.

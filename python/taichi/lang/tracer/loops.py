@@ -210,7 +210,9 @@ class Loops(Statements):
             iterate(counters)
         self.builder.close([])
 
-    def _loop_over_cells(self, cells: Cells, threads: int, body: Callable[[list[Value]], None]) -> None:
+    def _loop_over_cells(
+        self, cells: Cells, threads: int, body: Callable[[list[Value]], None]
+    ) -> None:
         def visit(index: dict[int, Any]) -> None:
             shifted = zip(sorted(index), cells.lowest, strict=True)
             body([index[axis] + value.cast(low, i32) for axis, low in shifted])
@@ -221,14 +223,20 @@ class Loops(Statements):
         if self.is_outermost and not self.is_serial and (threads != 1 or is_hashed):
             bounds = [bound for n in node.shape or (1,) for bound in (zero, value.cast(n, i32).id)]
             buffer = sparse_ops.node_buffer(node) if node._gate else -1
-            counters = self.builder.open(KINDS["parallel"], bounds, threads, self.add_site(), buffer)
-            index = {axis: Value(self, op, i32) for axis, op in zip(node._axes, counters, strict=False)}
+            counters = self.builder.open(
+                KINDS["parallel"], bounds, threads, self.add_site(), buffer
+            )
+            index = {
+                axis: Value(self, op, i32) for axis, op in zip(node._axes, counters, strict=False)
+            }
             with self.entering("parallel loop") as loop:
                 self._descend(cells.below, index, loop, visit)
             self.builder.close([])
             return
         if is_hashed:
-            raise TaichiSyntaxError("A loop over a `hash` node cannot lie in another loop or in an `if`.")
+            raise TaichiSyntaxError(
+                "A loop over a `hash` node cannot lie in another loop or in an `if`."
+            )
         self.builder.open(KINDS["for"], [zero, value.cast(1, i32).id], 0, 0)
         with self.entering("loop") as loop:
             self._descend(node._path() + cells.below, {}, loop, visit)
