@@ -12,7 +12,9 @@ from taichi.lang.kernel import kernel
 from taichi.lang.snode import SNode
 
 if TYPE_CHECKING:
-    Array = Template = Count = Any
+    Array = Any
+    Template = Any
+    Count = Any
 else:
     from taichi.lang.annotations import NdarrayType as Array
     from taichi.lang.annotations import Template
