@@ -193,9 +193,6 @@ def test_a_value_that_python_smuggles_out_of_its_branch_is_refused():
         run(1)
 
 
-def test_features_that_are_missing_are_refused():
-
-
 def test_a_huge_unsigned_index_does_not_wrap_into_a_negative_offset():
     x = ti.field(int, 8, offset=-4)
 
