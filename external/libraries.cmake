@@ -9,6 +9,17 @@ add_library(external_llvm INTERFACE)
 target_include_directories(external_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(external_llvm INTERFACE ${llvm_components})
 
+# Only the headers: the loader is opened at run time.
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan.h REQUIRED)
+add_library(external_vulkan INTERFACE)
+target_include_directories(external_vulkan SYSTEM INTERFACE ${VULKAN_INCLUDE_DIR})
+
+find_path(SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp REQUIRED)
+find_library(SPIRV_TOOLS_LIBRARY libSPIRV-Tools.a REQUIRED)
+add_library(external_spirv INTERFACE)
+target_include_directories(external_spirv SYSTEM INTERFACE ${SPIRV_INCLUDE_DIR})
+target_link_libraries(external_spirv INTERFACE ${SPIRV_TOOLS_LIBRARY})
+
 # Debian has only a shared library, which a wheel could not count on. One file includes the headers.
 find_path(SPDLOG_INCLUDE_DIR spdlog/spdlog.h REQUIRED)
 add_library(external_spdlog INTERFACE)

@@ -8,8 +8,8 @@ endfunction()
 
 add_part(ir)
 add_part(passes USES taichi_ir)
-add_part(codegen USES taichi_ir external_llvm)
-add_part(runtime USES Threads::Threads)
+add_part(codegen USES taichi_ir external_llvm external_spirv)
+add_part(runtime USES Threads::Threads external_vulkan ${CMAKE_DL_LIBS})
 add_part(compiler USES taichi_passes taichi_codegen taichi_runtime external_spdlog)
 
 file(GLOB bindings CONFIGURE_DEPENDS python/*.cpp)

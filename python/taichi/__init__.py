@@ -15,6 +15,7 @@ from taichi import (
     tools,
     types,
 )
+from taichi.lang import simt
 from taichi.lang.compound_types import dataclass
 from taichi.lang.config import Arch as _Arch
 from taichi.lang.config import Extension as extension  # noqa: N813
@@ -102,6 +103,7 @@ from taichi.lang.runtime import (
 )
 from taichi.lang.runtime import VERSION as __version__  # noqa: N811
 from taichi.lang.runtime import runtime as _runtime
+from taichi.lang.simt.block import global_thread_idx
 from taichi.lang.snode import FieldsBuilder, SNode, axes, deactivate_all_snodes, root
 from taichi.lang.sparse_ops import activate, append, deactivate, is_active, length, no_activate
 from taichi.lang.struct import Struct

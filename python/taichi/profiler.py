@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from taichi import _core
-from taichi.lang.runtime import WARN, log, runtime
+from taichi.lang.runtime import WARN, log, runtime, sync
 from taichi.lang.snode import SNode, root, trees_in_use
 
 _UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
@@ -23,6 +23,7 @@ class KernelTimes(NamedTuple):
 def _program() -> _core.Program:
     if not runtime.config.kernel_profiler:
         log(WARN, "The profiler has no records: start with `ti.init(kernel_profiler=True)`.")
+    sync()
     return runtime.program
 
 
@@ -103,8 +104,8 @@ def _tree_report(top: SNode) -> list[str]:
 
     memory: Any = top._memory
     if not isinstance(memory, _core.Heap):
-        return [f"{top}: {_megabytes(len(memoryview(memory)))}"]
-    used, spare = memory.count_bytes(runtime.program)
+        return [f"{top}: {_megabytes(memory.size)}"]
+    used, spare = memory.count_bytes()
     lines = [f"{top}: {_megabytes(used - spare)} in use, and {_megabytes(spare)} kept for reuse"]
     for node in top._descendants():
         if node._is_gate:
@@ -119,7 +120,7 @@ def print_memory_profiler_info() -> None:
     """Prints the memory of each SNode tree that is in use, and the active cells of sparse nodes."""
     lines = [line for top in list(trees_in_use) for line in _tree_report(top)]
     layouts: list[Any] = [field._laid_out for field in list(root._shaped) if field._laid_out]
-    size = sum(len(memoryview(layout.allocation)) for layout in layouts)
+    size = sum(layout.allocation.size for layout in layouts)
     print(
         "Memory Profiler",
         *lines,

@@ -20,9 +20,7 @@ constexpr const char* kSuffix = ".kernel";
 // since the build is part of the key.
 template <class Archive>
 void transfer(Archive& archive, CacheEntry& entry) {
-  archive.plain(entry.kernel.slots);
-  archive.plain(entry.kernel.needs_large_stack);
-  archive.plain(entry.kernel.cycles);
+  archive.plain(static_cast<runtime::KernelTraits&>(entry.kernel));
   archive.list(entry.kernel.temporaries);
   archive.length(entry.kernel.tasks);
   for (runtime::Task& task : entry.kernel.tasks) {
@@ -30,8 +28,12 @@ void transfer(Archive& archive, CacheEntry& entry) {
     archive.list(task.reductions);
     archive.list(task.scatters);
     archive.list(task.heap_copies);
+    archive.list(task.extents);
+    archive.list(task.pushed);
+    archive.list(task.uses);
   }
-  archive.list(entry.object);
+  archive.length(entry.objects);
+  for (std::string& object : entry.objects) archive.list(object);
 }
 
 template <bool writing>

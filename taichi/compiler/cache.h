@@ -17,7 +17,7 @@ std::string digest(std::string_view text);
 
 struct CacheEntry {
   runtime::Kernel kernel;
-  std::string object;
+  std::vector<std::string> objects;
 };
 
 class Cache {

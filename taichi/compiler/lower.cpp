@@ -1,6 +1,9 @@
 #include "taichi/compiler/lower.h"
 
+#include <algorithm>
+
 #include "taichi/compiler/describe.h"
+#include "taichi/compiler/describe_gpu.h"
 #include "taichi/passes/check_bounds.h"
 #include "taichi/passes/choose_lanes.h"
 #include "taichi/passes/chunk_loop.h"
@@ -10,6 +13,9 @@
 #include "taichi/passes/expand_random.h"
 #include "taichi/passes/find_reductions.h"
 #include "taichi/passes/forward_memory.h"
+#include "taichi/passes/gpu/lower_reports.h"
+#include "taichi/passes/gpu/spread_loop.h"
+#include "taichi/passes/gpu/take_turns.h"
 #include "taichi/passes/lift_parallel_loops.h"
 #include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
@@ -21,6 +27,7 @@
 #include "taichi/passes/split_tasks.h"
 #include "taichi/passes/unroll_loops.h"
 #include "taichi/passes/vectorize.h"
+#include "taichi/runtime/gpu/device.h"
 
 namespace taichi::compiler {
 namespace {
@@ -29,16 +36,17 @@ using namespace passes;
 
 class Pipeline {
  public:
-  Pipeline(const Options& options, int register_bits, const Observer& observe)
+  Pipeline(const Options& options, const Machine& machine, const Observer& observe)
       : options_(options),
-        register_bits_(options.vectorize ? register_bits : 0),
+        machine_(machine),
         observe_(observe) {}
 
   Lowered lower(const Traced& traced) {
     Tasks tasks = split_tasks(optimize(traced.kernel), traced.slots);
     lowered_.tasks = {.shared = tasks.shared, .slots = tasks.slots};
     for (const ir::Function& routine : traced.routines) add_changes(routine, in_routines_);
-    for (Task& task : tasks.list) lower_task(std::move(task));
+    if (machine_.is_gpu) lowered_.kernel.own_slots = {new_slot(), new_slot(), new_slot()};
+ for (Task& task : tasks.list) lower_task(std::move(task));
     describe_frame(lowered_.tasks, lowered_.kernel);
 
     // Many threads may be in a routine at once, so its atomics stay as they are.
@@ -81,24 +89,30 @@ class Pipeline {
 
   void lower_task(Task task) {
     observe_("split_tasks", task.function);
-    run("demote_atomics", demote_atomics, task);
+    demote_atomics(task, !machine_.is_gpu);
+ observe_("demote_atomics", task.function);
     run("forward_memory", forward_memory, task.function);
-    limit_lanes(task);
+    if (!machine_.is_gpu) limit_lanes(task);
 
     if (const ir::Op* loop = task.loop(); loop != nullptr && loop->buffer != nullptr) {
       const ir::Tree& tree = *loop->buffer->tree;
       finish(
-          listing_tasks(tree, listed_gate(tree, loop->buffer->node), true, lowered_.tasks.slots));
+          listing_tasks(tree, listed_gate(tree, loop->buffer->node), !machine_.is_gpu, lowered_.tasks.slots));
     }
     Changes changes = ir::makes_calls(task.function.body()) ? in_routines_ : Changes();
     add_changes(task.function, changes);
     // The last to need an index for each axis.
-    const int most_lanes = task.scalar_because.empty() ? std::max(register_bits_ / 32, 1) : 1;
+    const int most_lanes = task.scalar_because.empty() ? std::max(machine_.register_bits / 32, 1) : 1;
     lower_sparse(task, changes, most_lanes, lowered_.tasks.slots);
     observe_("lower_sparse", task.function);
     finish(std::move(task));
     for (const auto& entry : changes)
-      finish(recycling_tasks(*entry.second.tree, entry.second.deactivated));
+      {
+      // On a GPU so many threads race for a cell that the losers' blocks cannot wait.
+      const TreeChanges& change = entry.second;
+      lowered_.kernel.activates |= std::ranges::count(change.activated, true) > 0;
+      finish(recycling_tasks(*change.tree, machine_.is_gpu ? change.changing() : change.deactivated));
+    }
   }
 
   void finish(std::vector<Task> tasks) {
@@ -107,33 +121,61 @@ class Pipeline {
 
   void finish(Task task) {
     expand(task.function);
-    choose_lanes(task, register_bits_);
-    describe(task, lowered_.kernel);  // The last to need the loop in one piece.
-    run("chunk_loop", chunk_loop, task);
-    run("vectorize", vectorize, task);
+    machine_.is_gpu ? finish_for_gpu(task) : finish_for_cpu(task);
     sink_values(task.function);
     observe_("sink_values", task.function);
     lowered_.tasks.list.push_back(std::move(task));
   }
 
+  void finish_for_cpu(Task& task) {
+    choose_lanes(task, machine_.register_bits);
+    describe(task, lowered_.kernel);  // The last to need the loop in one piece.
+    run("chunk_loop", chunk_loop, task);
+    run("vectorize", vectorize, task);
+  }
+
+  void finish_for_gpu(Task& task) {
+    runtime::Kernel& kernel = lowered_.kernel;
+    const runtime::OwnSlots& own = kernel.own_slots;
+    describe(task, kernel);
+    describe_grid(task, machine_, from_device_, kernel.tasks.back());
+    from_device_.resize(lowered_.tasks.slots);
+    for (const Reduction& reduction : task.reductions) from_device_[reduction.slot] = true;
+    ir::walk(task.function.body(), [&](const ir::Op& op) {
+      if (op.kind == ir::OpKind::set) from_device_[op.imm] = true;
+      kernel.prints |= op.kind == ir::OpKind::print;
+    });
+
+    spread_loop(task, own.frame, machine_.has_subgroup_sums);
+    observe_("spread_loop", task.function);
+    run("take_turns", take_turns, task.function);
+    using namespace runtime::gpu;
+    run("lower_reports", lower_reports, task.function,
+        Mailbox{own.mailbox, own.tag, kFaultWord, kFirstPrintWord, kPrintWords});
+    describe_slots(task, machine_, from_device_, kernel);
+  }
+
+  int new_slot() { return lowered_.tasks.slots++; }
+
   void expand(ir::Function& function) const {
     run("lower_access", lower_access, function);
     run("expand_integer_ops", expand_integer_ops, function);
-    run("expand_math", expand_math, function);
+    run("expand_math", expand_math, function, !machine_.is_gpu);
   }
 
   const Options& options_;
-  int register_bits_;
+  Machine machine_;
   const Observer& observe_;
   Changes in_routines_;
-  Lowered lowered_;
+  std::vector<bool> from_device_;  // For each slot, whether a task so far fills it.
+ Lowered lowered_;
 };
 
 }  // namespace
 
-Lowered lower(const Traced& traced, const Options& options, int register_bits,
+Lowered lower(const Traced& traced, const Options& options, const Machine& machine,
               const Observer& observe) {
-  return Pipeline(options, register_bits, observe).lower(traced);
+  return Pipeline(options, machine, observe).lower(traced);
 }
 
 }  // namespace taichi::compiler

@@ -17,6 +17,17 @@ struct Traced {
   int slots = 0;                       // Of the frame, that are in use.
 };
 
+// All that the passes need to know of a device.
+struct Machine {
+  int register_bits = 0;  // For SIMD. Zero for none.
+
+  bool is_gpu = false;
+  bool has_subgroup_sums = false;
+  int pushed_words = 0;
+  int max_block_size = 0;
+  int64_t max_block_bytes = 0;
+};
+
 struct Lowered {
   std::vector<ir::Function> routines;
   passes::Tasks tasks;
@@ -27,7 +38,7 @@ struct Lowered {
 using Observer = std::function<void(std::string_view pass, const ir::Function& function)>;
 
 // Takes a traced kernel to tasks that an emitter can translate.
-Lowered lower(const Traced& traced, const Options& options, int register_bits,
+Lowered lower(const Traced& traced, const Options& options, const Machine& machine,
               const Observer& observe);
 
 }  // namespace taichi::compiler

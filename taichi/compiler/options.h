@@ -2,13 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "taichi/codegen/cpu/target.h"
 
 namespace taichi::compiler {
 
+enum class Arch : uint8_t { cpu, vulkan, cuda };
+
 struct Options {
+  Arch arch = Arch::cpu;
+  std::optional<int> device;   // Of the GPUs.
+  bool only_hardware = false;  // No GPU that a processor emulates.
+  int64_t spare_heap_bytes = 0;
+
   bool debug = false;  // A launch stops at its first fault.
   bool report_stray_reads = false;
   bool report_stray_writes = true;

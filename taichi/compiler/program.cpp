@@ -4,7 +4,6 @@
 #include <sstream>
 #include <utility>
 
-#include "taichi/codegen/cpu/compile.h"
 #include "taichi/ir/text.h"
 #include "taichi/ir/verify.h"
 
@@ -32,8 +31,7 @@ class Stopwatch {
 Program::Program(Options options, Log log)
     : options_(std::move(options)),
       log_(std::move(log)),
-      target_(codegen::cpu::host_target(options_.simd)),
-      device_(options_.threads, options_.random_seed) {
+      backend_(options_.arch == Arch::cpu ? make_cpu_backend(options_) : make_vulkan_backend(options_)) {
   if (!options_.cache_folder.empty()) cache_.emplace(options_.cache_folder, options_.cache_bytes);
 }
 
@@ -41,20 +39,17 @@ Program::Program(Options options, Log log)
 std::string Program::key_of(const Traced& traced) const {
   std::ostringstream text;
   text << options_.build << '\n'
-       << target_.cpu << ' ' << target_.features << '\n'
-       << options_.report_stray_reads << options_.report_stray_writes << options_.vectorize << ' '
+       << backend_->identity() << '\n'
+       << options_.report_stray_reads << options_.report_stray_writes << ' '
        << traced.slots << '\n'
        << ir::to_text(traced.kernel);
   for (const ir::Function& routine : traced.routines) text << "routine\n" << ir::to_text(routine);
   return digest(text.view());
 }
 
-CacheEntry Program::build(const Traced& traced, Listings& listings) const {
-  const auto listing = [&](bool wanted, std::string_view title) -> codegen::cpu::Listings::Show {
-    if (!wanted) return {};
-    return [&listings, title](std::string_view text) {
-      listings.text.append("--- ").append(title).append(" ---\n").append(text);
-    };
+CacheEntry Program::build(const Traced& traced, Listings& listings) {
+  const Show show = [&](std::string_view title, std::string_view text) {
+    listings.text.append("--- ").append(title).append(" ---\n").append(text);
   };
   Stopwatch stopwatch;
   std::string previous;
@@ -64,53 +59,42 @@ CacheEntry Program::build(const Traced& traced, Listings& listings) const {
     if (options_.verify_ir) ir::verify(function);
     if (!options_.print_ir) return;
     const std::string text = ir::to_text(function);
-    if (std::exchange(previous, text) != text) listing(true, "after " + std::string(pass))(text);
+    if (std::exchange(previous, text) != text) show("after " + std::string(pass), text);
   };
-  Lowered lowered = lower(traced, options_, target_.register_bits(), observe);
+  Lowered lowered = lower(traced, options_, machine(), observe);
 
-  std::vector<const ir::Function*> functions;
-  for (const passes::Task& task : lowered.tasks.list) {
-    functions.push_back(&task.function);
-    listings.scalar_because.push_back(task.scalar_because);
-  }
-  if (functions.empty()) return {std::move(lowered.kernel), {}};
-  std::string object = codegen::cpu::compile(
-      functions, lowered.routines, target_,
-      {.llvm_ir = listing(options_.print_llvm_ir, "LLVM IR"),
-       .optimized_llvm_ir = listing(options_.print_optimized_llvm_ir, "optimised LLVM IR"),
-       .assembly = listing(options_.print_asm, "assembly")});
-  log_.write(LogLevel::trace, "LLVM: " + stopwatch.lap());
-  return {std::move(lowered.kernel), std::move(object)};
+  for (const passes::Task& task : lowered.tasks.list) listings.scalar_because.push_back(task.scalar_because);
+  if (lowered.tasks.list.empty()) return {std::move(lowered.kernel), {}};
+  std::vector<std::string> objects = backend_->generate(lowered, show);
+  log_.write(LogLevel::trace, "code generation: " + stopwatch.lap());
+  return {std::move(lowered.kernel), std::move(objects)};
 }
 
-std::shared_ptr<const CompiledKernel> Program::load(CacheEntry entry) {
-  auto kernel = std::make_shared<CompiledKernel>(CompiledKernel{std::move(entry.kernel)});
-  if (kernel->tasks.empty()) return kernel;
-  if (!jit_) jit_.emplace(reinterpret_cast<void*>(&runtime::Context::report));
-  codegen::cpu::Jit::Code code = jit_->load(entry.object, kernel->tasks.size());
-  for (size_t k = 0; k < code.tasks.size(); ++k) {
-    kernel->tasks[k].code = reinterpret_cast<runtime::TaskCode*>(code.tasks[k]);
-  }
-  kernel->lease = std::move(code.lease);
+std::shared_ptr<const CompiledKernel> Program::load(CacheEntry& entry) {
+  auto kernel = std::make_shared<CompiledKernel>(CompiledKernel{entry.kernel});
+  if (!kernel->tasks.empty()) backend_->load(entry.objects, *kernel);
   return kernel;
 }
 
 std::shared_ptr<const CompiledKernel> Program::compile(const Traced& traced, Listings& listings) {
   // There would be nothing to show of a kernel that came from a cache.
-  if (options_.prints()) return load(build(traced, listings));
+  if (options_.prints()) {
+ CacheEntry entry = build(traced, listings);
+ return load(entry);
+}
 
   const std::string key = key_of(traced);
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
   std::optional<CacheEntry> entry = cache_ ? cache_->find(key) : std::nullopt;
   log_.write(LogLevel::debug, "kernel " + key + (entry ? " is in the cache" : " must be compiled"));
-  if (!entry) {
-    entry = build(traced, listings);
-    if (cache_) cache_->store(key, *entry);
-  }
+  const bool is_new = !entry;
+  if (is_new) entry = build(traced, listings);
+  std::shared_ptr<const CompiledKernel> kernel = load(*entry);
+  if (is_new && cache_) cache_->store(key, std::move(*entry));
   if (loaded_.size() >= kMaxLoadedKernels) {
     std::erase_if(loaded_, [](const auto& item) { return item.second.use_count() == 1; });
   }
-  return loaded_[key] = load(std::move(*entry));
+  return loaded_[key] = kernel;
 }
 
 }  // namespace taichi::compiler

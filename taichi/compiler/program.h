@@ -5,18 +5,10 @@
 #include <memory>
 #include <mutex>
 
-#include "taichi/codegen/cpu/jit.h"
-#include "taichi/compiler/cache.h"
+#include "taichi/compiler/backend.h"
 #include "taichi/compiler/log.h"
-#include "taichi/compiler/lower.h"
-#include "taichi/runtime/cpu/device.h"
-#include "taichi/runtime/profiler.h"
 
 namespace taichi::compiler {
-
-struct CompiledKernel : runtime::Kernel {
-  std::shared_ptr<void> lease;  // On the code.
-};
 
 // What the options asked to be shown.
 struct Listings {
@@ -26,6 +18,7 @@ struct Listings {
 
 class Program {
  public:
+  // Throws runtime::DeviceError if there is no such device.
   Program(Options options, Log log);
 
   // Hold it around every other call, and never wait for it while holding Python's lock.
@@ -34,22 +27,18 @@ class Program {
   std::shared_ptr<const CompiledKernel> compile(const Traced& traced, Listings& listings);
 
   const Options& options() const { return options_; }
-  const codegen::cpu::Target& target() const { return target_; }
-  runtime::cpu::Device& device() { return device_; }
-  runtime::Profiler& profiler() { return profiler_; }
+  runtime::Device& device() { return backend_->device(); }
+  Machine machine() const { return backend_->machine(); }
 
  private:
   std::string key_of(const Traced& traced) const;
-  CacheEntry build(const Traced& traced, Listings& listings) const;
-  std::shared_ptr<const CompiledKernel> load(CacheEntry entry);
+  CacheEntry build(const Traced& traced, Listings& listings);
+  std::shared_ptr<const CompiledKernel> load(CacheEntry& entry);
 
   Options options_;
   Log log_;
-  codegen::cpu::Target target_;
   std::mutex mutex_;
-  runtime::cpu::Device device_;
-  runtime::Profiler profiler_;
-  std::optional<codegen::cpu::Jit> jit_;
+  std::unique_ptr<Backend> backend_;
   std::optional<Cache> cache_;
   std::map<std::string, std::shared_ptr<const CompiledKernel>> loaded_;
 };

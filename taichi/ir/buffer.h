@@ -35,11 +35,11 @@ enum class Storage : uint8_t {
   shared,  // A kernel's variable that several tasks, or all iterations of a loop, see.
   field,   // Ours, with padding at both ends that vector loads may run into.
   array,   // An argument. It may be somebody else's memory, and may overlap other arrays.
-  passed,  // The words that a `call` hands to a routine. The first is the key of its random
-           // numbers.
+  passed,  // The words that a `call` hands to a routine. The first keys its random numbers.
+  block,   // The threads of a GPU's block share it. It starts undefined.
 };
-inline constexpr std::array<std::string_view, 5> kStorageNames = {"local", "shared", "field",
-                                                                  "array", "passed"};
+
+inline constexpr std::array<std::string_view, 6> kStorageNames = {"local", "shared", "field", "array", "passed", "block"};
 
 // An offset and a displacement below this cannot wrap an i32 between them.
 inline constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;

@@ -9,7 +9,7 @@
 //   parallel  begin, end per axis  index per axis    terms             each term, combined over all
 //
 // A `while` runs its block at least once. The last axis of a `parallel` is the one that becomes
-// SIMD lanes, and its `imm`, unless zero, caps the number of threads. If it has a buffer, its axes
+// SIMD lanes. If it has a buffer, its axes
 // are those of that sparse node, and it visits only the active cells.
 #pragma once
 
@@ -131,7 +131,8 @@ void walk(const Block& block, const Visit& visit) {
 // Whether the block calls a routine, which may touch any field or array.
 bool makes_calls(const Block& block);
 
-// Whether the block may change memory that it does not name: by a call, or by deactivating.
+// Whether the block may change memory that it does not name: by a call, by deactivating, or by
+// waiting for other threads.
 bool has_hidden_writes(const Block& block);
 
 // For each op's id, how many operands and yields refer to it.

@@ -102,6 +102,10 @@ enum class Effect : uint8_t {
   X(for_,         "for",         -1, special, region, false,  2)                                   \
   X(while_,       "while",       -1, special, region, false,  2)                                   \
   X(parallel,     "parallel",    -1, special, region, false,  2)                                   \
+  /* GPUs. A collective takes a mask of lanes (0: those that are here), a value and a number. */    \
+  X(thread,       "thread",       0, special, reads,  false,  0) /* the i32 that Thread `imm` is */ \
+  X(barrier,      "barrier",      1, special, writes, false, 20) /* Barrier `imm`; takes a mask */  \
+  X(collective,   "collective",   3, special, writes, false, 10) /* Collective `imm` */             \
   /* SIMD. */                                                                                       \
   X(splat,        "splat",        1, special, pure,   false,  1)                                   \
   X(iota,         "iota",         0, special, pure,   false,  0) /* 0, 1, 2, ... */                 \
@@ -149,6 +153,30 @@ inline constexpr int64_t kBounded = 1;
 // The `imm` of a `while` that is bounded, rarely reached, and has no results. The lanes of a vector
 // run the whole of it one after another, so it may use what an atomic gives.
 inline constexpr int64_t kInTurn = 2;
+
+enum class Thread : uint8_t { in_grid, grid_size, in_block, in_subgroup, subgroup_size };
+
+// The first two wait for the other threads. All order the accesses before and after them.
+enum class Barrier : uint8_t { block, subgroup, block_memory, subgroup_memory, device_memory };
+
+enum class Collective : uint8_t {
+  elect,  // True in one lane.
+  reduce,
+  inclusive,
+  exclusive,
+  first,    // The value of the lowest lane.
+  shuffle,  // The value of the lane that the number names.
+  shuffle_xor,
+  shuffle_up,
+  shuffle_down,
+  ballot,       // A bit for each lane whose value is true.
+  match,        // A bit for each lane whose value is equal to this one's.
+  block_count,  // Waits for the whole block, and counts its true values.
+};
+
+// The `imm` of a `parallel` caps its threads, and asks for a GPU's blocks to have a size.
+constexpr int max_threads_of(int64_t imm) { return static_cast<int>(imm & 0xffff); }
+constexpr int block_size_of(int64_t imm) { return static_cast<int>(imm >> 16); }
 
 // The `imm` of a `check`. Its first operand says that the fault happened; the rest describe it.
 enum class Fault : uint8_t {

@@ -67,6 +67,9 @@ const char* broken_special_rule(const Op& op) {
     case call:
     case prefetch:
     case declare: return require(op.buffer != nullptr, "it names a buffer");
+    case thread: return require(op.type == Scalar::i32, "a thread's number is an i32");
+    case barrier:
+    case collective: return require(first == Scalar::u32, "a mask of lanes is a u32");
     case set:
     case print: return nullptr;
     case check: return require(first.is_bool(), "a check has a u1 condition");

@@ -50,7 +50,7 @@ bool suits_copies(const Accesses& group, const std::vector<int>& uses) {
 
 class Demoter : public Rewriter {
  public:
-  explicit Demoter(Task& task)
+  Demoter(Task& task, bool has_copies)
       : Rewriter(task.function), fates_(source_.buffers().size(), Fate::plain) {
     const Op* const loop = task.loop();
     if (loop == nullptr) return;
@@ -63,7 +63,7 @@ class Demoter : public Rewriter {
     Dependence dependence(source_, *loop);
     for (const Accesses& group : group_accesses(loop->body())) {
       if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
-      const bool copied = suits_copies(group, uses) && !(deactivates && group[0]->buffer->tree);
+      const bool copied = has_copies && suits_copies(group, uses) && !(deactivates && group[0]->buffer->tree);
       if (copied) task.scatters.push_back(*group[0]->buffer);
       decide(group, copied ? Fate::accumulate : Fate::atomic);
     }
@@ -105,11 +105,11 @@ class Demoter : public Rewriter {
 
 }  // namespace
 
-void demote_atomics(Task& task) {
+void demote_atomics(Task& task, bool has_copies) {
   bool swaps = false;
   ir::walk(task.function.body(),
            [&](const Op& op) { swaps = swaps || op.kind == OpKind::swap_if; });
-  task.function = Demoter(task).run();
+  task.function = Demoter(task, has_copies).run();
   if (swaps) task.function = simplify(task.function);  // The loops around them now run once.
 }
 

@@ -5,6 +5,7 @@
 namespace taichi::passes {
 
 // Makes each atomic update as plain as the other accesses of the task allow.
-void demote_atomics(Task& task);
+// Only with `has_copies` may threads add into copies of their own.
+void demote_atomics(Task& task, bool has_copies = true);
 
 }  // namespace taichi::passes

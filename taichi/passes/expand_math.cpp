@@ -1,9 +1,9 @@
 // Each function reduces its argument to a short interval, evaluates a polynomial there, and selects
 // among special cases without branching. All stay within a few units in the last place, with or
-// without fused multiply-add. Two are left to the C library: f64 `pow`, and the sine of a huge
-// argument.
+// without fused multiply-add.
 #include "taichi/passes/expand_math.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -21,7 +21,11 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLn2High = 0x1.62ep-1;
 constexpr double kLn2Low = 0x1.0bfbe8e7bcd5ep-15;
 constexpr std::array kHalfPi = {0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69};
+constexpr std::array kHalfPiF32 = {0x1.92p+0, 0x1.fb4p-12, 0x1.444p-24, 0x1.68c234p-39};
 constexpr double kMaxReducedAngle = 1e6;
+constexpr double kMaxReducedAngleF32 = 8192;
+// The binary digits of 2 / pi, after a word of zeros.
+constexpr std::array<uint64_t, 19> kTwoOverPi = {0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x6492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08};
 
 // An IR value that formulas can be written with. A number takes the type of the other operand.
 class Term {
@@ -32,6 +36,7 @@ class Term {
   bool is_f64() const { return op_->type.scalar == Scalar::f64; }
   int mantissa_bits() const { return is_f64() ? 52 : 23; }
   Term like(double value) const { return {*b_, b_->real(op_->type, value)}; }
+  Term word(uint64_t value) const { return {*b_, b_->integer(Scalar::u64, value)}; }
   Term to(Scalar type) const { return {*b_, b_->cast(op_, type)}; }
   Term as(Scalar type) const { return {*b_, b_->bit_cast(op_, type)}; }
   Term bits() const { return as(is_f64() ? Scalar::i64 : Scalar::i32); }
@@ -101,27 +106,74 @@ Term exp(Term x) {
   return result;
 }
 
-// log(2^n (1 + f)) = n log 2 + 2 atanh(s), where s = f / (2 + f), and so 2 s = f - s f.
-Term log(Term x) {
-  const Term n = (x.bits() - x.like(std::numbers::sqrt2 / 2).bits()) >> x.mantissa_bits();
-  const Term f = (x.bits() - (n << x.mantissa_bits())).as(x.op()->type.scalar) - 1;
-  const Term s = f / (f + 2);
-  const Term whole = n.to(Scalar::i32).to(x.op()->type.scalar);
-  const Term tail = s.fma((s * s * 2).fma(evaluate(kAtanh, s * s), -f), whole * kLn2Low);
-  const Term ordinary = whole.fma(x.like(kLn2High), tail + f);
-  const Term not_positive = (x == 0).choose(x.like(-kInfinity), x.like(kNan));
-  return (x > 0).choose((x < kInfinity).choose(ordinary, x), not_positive);
+// Subnormal numbers count as zero.
+Term is_tiny(Term x) {
+  return magnitude(x) < (x.is_f64() ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min());
 }
 
-// x = n pi/2 + r. The reduction cancels many digits, so it is always done in f64.
-Term trigonometric(OpKind kind, Term x) {
-  Term wide = x.to(Scalar::f64);
-  const Term n = nearest_whole(wide, 2 / pi);
-  for (const double part : kHalfPi) wide = n.fma(n.like(-part), wide);
-  const Term r = wide.to(x.op()->type.scalar);
+// x = 2^n (1 + f), where 1 + f is within a factor of sqrt(2) of 1.
+std::pair<Term, Term> split_exponent(Term x) {
+  const Term n = (x.bits() - x.like(std::numbers::sqrt2 / 2).bits()) >> x.mantissa_bits();
+  const Term f = (x.bits() - (n << x.mantissa_bits())).as(x.op()->type.scalar) - 1;
+  return {n.to(Scalar::i32).to(x.op()->type.scalar), f};
+}
+
+Term with_special_logs(Term x, Term ordinary) {
+  const Term positive = (x < kInfinity).choose(ordinary, x);
+  return is_tiny(x).choose(x.like(-kInfinity), (x > 0).choose(positive, x.like(kNan)));
+}
+
+// log(1 + f) = 2 atanh(s), where s = f / (2 + f), and so 2 s = f - s f.
+Term log(Term x) {
+  const auto [n, f] = split_exponent(x);
+  const Term s = f / (f + 2);
+  const Term tail = s.fma((s * s * 2).fma(evaluate(kAtanh, s * s), -f), n * kLn2Low);
+  return with_special_logs(x, n.fma(x.like(kLn2High), tail + f));
+}
+
+// x = n pi/2 + r
+struct Angle {
+  Term n;
+  Term r;
+};
+
+Angle reduce_angle(Term x, std::span<const double> half_pi) {
+  const Term n = nearest_whole(x, 2 / pi);
+  for (const double part : half_pi) x = n.fma(n.like(-part), x);
+  return {n.to(Scalar::i32), x};
+}
+
+// Payne and Hanek's way: x is a whole number m times a power of two, which picks the only digits of
+// 2 / pi that matter. Their product with m is the angle in quarter turns, with 62 bits of fraction.
+Angle reduce_huge_angle(Term x) {
+  const int digits = x.mantissa_bits();
+  const Term bits = magnitude(x).bits().to(Scalar::u64);
+  const Term m = (bits & x.word((uint64_t{1} << digits) - 1)) + x.word(uint64_t{1} << digits);
+  const Term start = (bits >> digits) + 62 - ((x.is_f64() ? 1023 : 127) + digits);
+  const auto stored = [&](size_t skipped) {
+    Term word = x.word(kTwoOverPi[skipped]);
+    for (size_t k = 1; k < (x.is_f64() ? 17 : 3); ++k) {
+      word = ((start >> 6) == double(k)).choose(x.word(kTwoOverPi[k + skipped]), word);
+    }
+    return word;
+  };
+  const auto window = [&](size_t k) {
+    return (stored(k) << (start & 63)) | (stored(k + 1) >> (x.word(64) - (start & 63)));
+  };
+  const Term low = window(1);
+  const Term half = x.word(UINT32_MAX);
+  const Term turns = m * window(0) + (m >> 32) * (low >> 32) + ((m >> 32) * (low & half) >> 32) +
+                     ((m & half) * (low >> 32) >> 32);
+  const Term n = ((turns + x.word(uint64_t{1} << 61)) >> 62).to(Scalar::i32);
+  const Term r = (turns << 2).as(Scalar::i64).to(x.op()->type.scalar) * (pi * 0x1p-65);
+  return {(x < 0).choose(-n, n), (magnitude(x) < kInfinity).choose(with_sign_of(x, r), x.like(kNan))};
+}
+
+Term trigonometric(OpKind kind, const Angle& angle) {
+  const Term r = angle.r;
   const Term sine = odd_series(kSin, r, r * r);
   const Term cosine = (r * r).fma(evaluate(kCos, r * r), r.like(1));
-  const Term quadrant = n.to(Scalar::i32) + (kind == OpKind::cos ? 1 : 0);
+  const Term quadrant = angle.n + (kind == OpKind::cos ? 1 : 0);
   const Term odd = (quadrant & 1) != 0;
   if (kind == OpKind::tan) return odd.choose(-cosine, sine) / odd.choose(sine, cosine);
   const Term value = odd.choose(cosine, sine);
@@ -153,10 +205,33 @@ Term atan2(Term y, Term x) {
   return with_sign_of(y, has_sign_bit(x).choose(x.like(pi) - angle, angle));
 }
 
-// In f64, because the error of the logarithm is multiplied by y.
-Term pow_f32(Term x, Term y) {
-  const Term exponent = y.to(Scalar::f64) * log(magnitude(x).to(Scalar::f64));
-  const Term size = (magnitude(x) == 1).choose(x.like(1), exp(exponent).to(Scalar::f32));
+// The error of the logarithm is multiplied by y, so a power needs more digits than it gives.
+Term power_in_f64(Term a, Term y) { return exp(y.to(Scalar::f64) * log(a.to(Scalar::f64))).to(Scalar::f32); }
+
+// The same with pairs of numbers. The product of two upper halves is exact.
+Term power_in_halves(Term a, Term y) {
+  const auto upper = [](Term x) {
+    return (x.bits() & -std::ldexp(1, x.mantissa_bits() / 2 + 1)).as(x.op()->type.scalar);
+  };
+  const auto [n, f] = split_exponent(a);
+  const Term d = f + 2;
+  const Term s = f / d;
+  const Term s_low = (f - upper(s) * upper(d) - upper(s) * (f - (upper(d) - 2))) / d;
+  const Term small = (s * s * s * evaluate(kAtanh, s * s) + s_low) * 2 + n * kLn2Low;
+  const Term high = upper(n * kLn2High + upper(s) * 2 + small);
+  const Term low = n * kLn2High - high + upper(s) * 2 + small;
+
+  const Term leading = upper(y) * high;
+  const Term trailing = (y - upper(y)) * high + y * low;
+  const Term z = leading + trailing;
+  const Term rough = y * with_special_logs(a, high);
+  const Term ordinary = magnitude(rough) < 1000;
+  const Term missed = (ordinary & (magnitude(z) < 1000)).choose(trailing - (z - leading), a.like(0));
+  return exp(ordinary.choose(z, rough)) * (missed + 1);
+}
+
+Term pow(Term x, Term y, Term (&power_of_size)(Term, Term)) {
+  const Term size = (magnitude(x) == 1).choose(x.like(1), power_of_size(magnitude(x), y));
   const Term whole = y.apply(OpKind::floor) == y;
   const Term odd = whole & ((y * 0.5).apply(OpKind::floor) != y * 0.5);
   const Term complex = (x < 0) & (x > -kInfinity) & whole.apply(OpKind::bit_not);
@@ -166,13 +241,13 @@ Term pow_f32(Term x, Term y) {
 
 class MathExpander : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  MathExpander(const Function& task, bool has_library) : Rewriter(task), has_library_(has_library) {}
 
  private:
   void visit(const Op& op) override {
     const bool transcendental = op.kind >= OpKind::exp && op.kind <= OpKind::pow;
     if (!transcendental || !op.type.is_float() ||
-        (op.kind == OpKind::pow && op.type.bits() == 64)) {
+        (has_library_ && op.kind == OpKind::pow && op.type.bits() == 64)) {
       copy(op);
       return;
     }
@@ -190,19 +265,31 @@ class MathExpander : public Rewriter {
       case OpKind::asin:
       case OpKind::acos: return inverse_trigonometric(kind, x);
       case OpKind::atan2: return atan2(x, y);
-      case OpKind::pow: return pow_f32(x, y);
+      case OpKind::pow: return pow(x, y, has_library_ ? power_in_f64 : power_in_halves);
       default: break;
     }
-    Op* const usual = trigonometric(kind, x).op();
+    if (!has_library_) return trigonometric(kind, reduce_any_angle(x));
+    const auto [n, r] = reduce_angle(x.to(Scalar::f64), kHalfPi);
+    Op* const usual = trigonometric(kind, {n, r.to(x.op()->type.scalar)}).op();
     const Values chosen =
         b_.branch((magnitude(x) > kMaxReducedAngle).op(),
                   [&] { return Values{x.apply(kind).op()}; }, [&] { return Values{usual}; });
     return {b_, chosen[0]};
   }
+
+  Angle reduce_any_angle(Term x) {
+    const Angle usual = x.is_f64() ? reduce_angle(x, kHalfPi) : reduce_angle(x, kHalfPiF32);
+    const auto parts = [](const Angle& angle) { return Values{angle.n.op(), angle.r.op()}; };
+    const Values chosen = b_.branch((magnitude(x) > (x.is_f64() ? kMaxReducedAngle : kMaxReducedAngleF32)).op(),
+        [&] { return parts(reduce_huge_angle(x)); }, [&] { return parts(usual); });
+    return {{b_, chosen[0]}, {b_, chosen[1]}};
+  }
+
+  bool has_library_;
 };
 
 }  // namespace
 
-Function expand_math(const Function& task) { return MathExpander(task).run(); }
+Function expand_math(const Function& task, bool has_library) { return MathExpander(task, has_library).run(); }
 
 }  // namespace taichi::passes

@@ -5,6 +5,7 @@
 namespace taichi::passes {
 
 // Replaces transcendental functions by polynomials, which vectorise like any other arithmetic.
-ir::Function expand_math(const ir::Function& task);
+// A machine that `has_library` has the C library and quick doubles, and leaves rare cases to them.
+ir::Function expand_math(const ir::Function& task, bool has_library = true);
 
 }  // namespace taichi::passes

@@ -34,6 +34,7 @@ struct Task {
   TaskKind kind = TaskKind::plain;
   int site = 0;
   int max_threads = 0;  // Zero for no limit.
+  int block_size = 0;   // On a GPU. Zero for any.
   std::vector<Reduction> reductions;
   std::vector<ir::Buffer> scatters;  // Only added to, and not atomically: each thread needs a copy.
   std::vector<HeapCopy> heap_copies;

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "taichi/python/bindings.h"
-#include "taichi/runtime/allocation.h"
+#include "taichi/runtime/device.h"
 
 namespace taichi::python {
 
@@ -38,6 +38,9 @@ class ArrayArgument {
   // Fills the slots of the address, the number of elements, the extents and the strides.
   void write(runtime::Word* slots) const;
 
+  bool is_ndarray() const { return pin_ != nullptr; }
+  runtime::HostArray as_host_array(int slot) const { return {slot, lowest_, past_highest_}; }
+
   const Signature& signature() const { return signature_; }
 
  private:
@@ -45,7 +48,7 @@ class ArrayArgument {
   bool overlaps_itself() const;
 
   Signature signature_;
-  std::shared_ptr<runtime::Allocation> pin_;
+  std::shared_ptr<runtime::Memory> pin_;
   std::byte* origin_ = nullptr;
   std::byte* lowest_ = nullptr;
   std::byte* past_highest_ = nullptr;

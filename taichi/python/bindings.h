@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <mutex>
 
-#include "taichi/runtime/element.h"
+#include "taichi/runtime/context.h"
 
 namespace taichi::python {
 
@@ -16,8 +16,19 @@ namespace py = pybind11;
 void bind_builder(py::module_& module);
 void bind_cells(py::module_& module);
 void bind_program(py::module_& module);
+void bind_device(py::module_& module);
 void bind_trees(py::module_& module);
 void bind_launcher(py::module_& module);
+
+// Python hands us the errors that are about the user's code, so that they show no frame of ours.
+inline py::object unless_error(py::object result) {
+  if (!PyExceptionInstance_Check(result.ptr())) return result;
+  PyErr_SetObject(PyExceptionInstance_Class(result.ptr()), result.ptr());
+  throw py::error_already_set();
+}
+
+// Writes out the context's prints, and raises its fault. Reports without a tag have this one.
+void deliver(const runtime::Context& context, runtime::Word tag = 0);
 
 // A new reference to the number in memory, or null with an error set.
 inline PyObject* to_python(runtime::Element element, const void* address) {

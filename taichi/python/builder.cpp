@@ -59,6 +59,18 @@ class TraceBuilder {
     return buffer->id;
   }
 
+  int declare_for_block(int type, const std::vector<int64_t>& shape) {
+    Buffer buffer = Buffer::local(scalar(type), shape);
+    buffer.storage = Storage::block;
+    const Buffer* const declared = b_.declare(std::move(buffer));
+    homes_[declared] = &b_.block_at(depth());
+    return declared->id;
+  }
+
+  int collective(int type, const Ids& operands, int what, int combiner) {
+    return emit_checked(int(OpKind::collective), scalar(type), values(operands), {.imm = what, .combiner = OpKind(combiner)});
+  }
+
   int add_buffer(bool is_array, int type,
                  const std::vector<std::vector<std::pair<Pair, Pair>>>& axes, int slot,
                  int overlaps, bool strided) {
@@ -236,6 +248,8 @@ void bind_builder(py::module_& module) {
       .def("unary", &TraceBuilder::unary)
       .def("binary", &TraceBuilder::binary)
       .def("declare", &TraceBuilder::declare)
+      .def("declare_for_block", &TraceBuilder::declare_for_block)
+      .def("collective", &TraceBuilder::collective)
       .def("add_buffer", &TraceBuilder::add_buffer)
       .def("share_trees", &TraceBuilder::share_trees)
       .def("freeze", &TraceBuilder::freeze)

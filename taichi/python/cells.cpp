@@ -6,10 +6,10 @@
 namespace taichi::python {
 namespace {
 
-using runtime::Allocation;
+using runtime::Memory;
 
 std::byte* locate(const Cells& cells, PyObject* key) {
-  if (!cells.allocation || cells.component_axes > 0) return nullptr;
+  if (!cells.allocation || !cells.allocation->is_host() || cells.component_axes > 0) return nullptr;
   const bool is_tuple = PyTuple_CheckExact(key);
   const Py_ssize_t count = is_tuple ? PyTuple_GET_SIZE(key) : key == Py_None ? 0 : 1;
   if (count != std::ssize(cells.axes)) return nullptr;
@@ -49,7 +49,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
   });
 }
 
-void bind(Cells& cells, std::shared_ptr<Allocation> allocation, size_t byte_offset, int element,
+void bind(Cells& cells, std::shared_ptr<Memory> allocation, size_t byte_offset, int element,
           const std::vector<std::array<int64_t, 3>>& axes, int component_axes, bool is_ndarray) {
   cells = {.origin = allocation->data() + byte_offset,
            .element = static_cast<runtime::Element>(element),
@@ -62,12 +62,13 @@ void bind(Cells& cells, std::shared_ptr<Allocation> allocation, size_t byte_offs
 }  // namespace
 
 void bind_cells(py::module_& module) {
-  py::class_<Allocation, std::shared_ptr<Allocation>>(module, "Allocation", py::buffer_protocol())
-      .def(py::init<size_t>())
-      .def("retire", &Allocation::retire)
-      .def_buffer([](const Allocation& memory) {
+  py::class_<Memory, std::shared_ptr<Memory>>(module, "Allocation", py::buffer_protocol())
+      .def_property_readonly("is_host", &Memory::is_host)
+      .def_property_readonly("size", &Memory::size)
+      .def("retire", &Memory::retire)
+      .def_buffer([](const Memory& memory) {
         return py::buffer_info(reinterpret_cast<uint8_t*>(memory.data()),
-                               static_cast<py::ssize_t>(memory.size()));
+                               static_cast<py::ssize_t>(memory.is_host() ? memory.size() : 0));
       });
 
   py::class_<Cells>(module, "Cells", py::custom_type_setup([](PyHeapTypeObject* type) {

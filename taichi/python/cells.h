@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "taichi/runtime/allocation.h"
+#include "taichi/runtime/memory.h"
 #include "taichi/runtime/element.h"
 
 namespace taichi::python {
@@ -17,7 +17,7 @@ struct Cells {
   };
 
   // Null until Python binds it, and for layouts that are not plain strides.
-  std::shared_ptr<runtime::Allocation> allocation;
+  std::shared_ptr<runtime::Memory> allocation;
   std::byte* origin = nullptr;
   runtime::Element element = runtime::Element::none;
   std::vector<Axis> axes;

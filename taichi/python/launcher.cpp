@@ -14,11 +14,12 @@
 #include "taichi/python/array_argument.h"
 #include "taichi/python/bindings.h"
 #include "taichi/python/interrupt.h"
+#include "taichi/runtime/stack.h"
 
 namespace taichi::python {
 namespace {
 
-using runtime::Allocation;
+using runtime::Memory;
 using runtime::Element;
 using runtime::Word;
 
@@ -36,7 +37,7 @@ struct Parameter {
 struct Specialization {
   struct Field {
     int slot;
-    std::weak_ptr<Allocation> allocation;  // No kernel keeps a field alive.
+    std::weak_ptr<Memory> allocation;  // No kernel keeps a field alive.
     size_t byte_offset;
   };
   using Slot = std::pair<int, Element>;
@@ -49,7 +50,7 @@ struct Specialization {
   std::vector<Slot> results;
   py::object make_result;  // From the list of results. None for a single number, or nothing.
   py::object inspect;      // If not None, is called before each launch.
-  py::object report;       // Takes the prints and the fault of a launch.
+  Word tag;  // Comes back with the reports of its launches.
 };
 
 struct Launcher {
@@ -62,14 +63,6 @@ struct Launcher {
 py::object steal(PyObject* object) {
   if (object == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(object);
-}
-
-// Python hands us the errors that are about the user's code, so that no frame of ours shows in
-// them.
-py::object unless_error(py::object result) {
-  if (!PyExceptionInstance_Check(result.ptr())) return result;
-  PyErr_SetObject(PyExceptionInstance_Class(result.ptr()), result.ptr());
-  throw py::error_already_set();
 }
 
 py::dict as_dict(py::handle kwargs) {
@@ -163,19 +156,21 @@ class Call {
     pins_.clear();
     pins_.reserve(specialization.fields.size());
     return std::ranges::all_of(specialization.fields, [&](const Specialization::Field& field) {
-      const std::shared_ptr<Allocation>& memory = pins_.emplace_back(field.allocation.lock());
-      if (!memory || memory->retired()) return false;
-      memory->bind(&frame_[field.slot], field.byte_offset);
-      return true;
+      const auto& memory = pins_.emplace_back(field.allocation.lock(), field.slot, field.byte_offset).memory;
+      return memory && !memory->retired();
     });
   }
 
   void pack_arguments(const Specialization& specialization) {
-    auto array = arrays_.begin();
+    const bool on_gpu = specialization.program->options().arch != compiler::Arch::cpu;
+ auto array = arrays_.begin();
     for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
       const auto [kind, detail] = launcher_.parameters[k];
       Word* const slot = &frame_[specialization.parameter_slots[k]];
-      if (kind == Parameter::array) (array++)->write(slot);
+      if (kind == Parameter::array) {
+        if (on_gpu && !array->is_ndarray()) host_arrays_.push_back(array->as_host_array(specialization.parameter_slots[k]));
+        (array++)->write(slot);
+      }
       if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k)))
         continue;
       const py::object converted = self_.attr("_as_scalar")(k, py::handle(argument(k)));
@@ -187,40 +182,23 @@ class Call {
     compiler::Program& program = *specialization.program;
     const runtime::Kernel& kernel = *specialization.kernel;
     runtime::Context context(program.options().debug);
-    runtime::cpu::Device::Timer timer;
-    if (program.options().profile) {
-      timer = [&](size_t task, double start, double seconds) {
-        program.profiler().record(specialization.task_names[task], start, seconds);
-      };
-    }
-
-    const auto start = [&] { program.device().launch(kernel, frame_, context, timer); };
-    const auto run = [&] {
-      kernel.needs_large_stack ? runtime::with_large_stack(std::cref(start)) : start();
-    };
-    if (kernel.cycles <= kBriefCycles) {
+    runtime::Launch launch{kernel, frame_, pins_, host_arrays_, !specialization.results.empty(), specialization.tag};
+    if (program.options().profile) launch.task_names = specialization.task_names;
+    const auto start = [&] { program.device().launch(launch, context); };
+    const auto run = [&] { kernel.needs_large_stack ? runtime::with_large_stack(std::cref(start)) : start(); };
+    // Any launch on a GPU may have to wait for earlier ones.
+    const bool on_gpu = program.options().arch != compiler::Arch::cpu;
+    if (kernel.cycles <= kBriefCycles && !on_gpu) {
       const auto lock = take(program.mutex());
       run();
     } else {
       std::optional<InterruptWatch> watch;
-      if (kernel.cycles > kLongCycles) watch.emplace(context);
+      if (kernel.cycles > kLongCycles && !on_gpu) watch.emplace(context);
       run_unlocked(program.mutex(), run);
     }
     if (context.out_of_memory()) throw std::bad_alloc();
     if (context.stopped() && PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (context.first_fault() || !context.prints().empty()) report(specialization, context);
-  }
-
-  static void report(const Specialization& specialization, const runtime::Context& context) {
-    py::list reports;
-    const auto add = [&](const runtime::Report& item) {
-      const py::bytes words(reinterpret_cast<const char*>(item.values.data()),
-                            item.values.size() * sizeof(Word));
-      reports.append(py::make_tuple(item.fault, item.site, words));
-    };
-    for (const runtime::Report& print : context.prints()) add(print);
-    if (const auto& fault = context.first_fault()) add(*fault);
-    unless_error(specialization.report(reports));
+    deliver(context, specialization.tag);
   }
 
   py::object unpack_results(const Specialization& specialization) const {
@@ -240,7 +218,8 @@ class Call {
   py::tuple arguments_;
   std::vector<ArrayArgument> arrays_;
   std::vector<py::object> views_;
-  std::vector<std::shared_ptr<Allocation>> pins_;
+  std::vector<runtime::Binding> pins_;
+ std::vector<runtime::HostArray> host_arrays_;
   std::vector<Word> frame_;
 };
 
@@ -262,9 +241,8 @@ PyObject* call(PyObject* self, PyObject* args, PyObject* kwargs) {
 Specialization make_specialization(
     std::shared_ptr<compiler::Program> program, std::shared_ptr<compiler::CompiledKernel> kernel,
     std::vector<std::string> task_names, std::vector<int> parameter_slots,
-    const std::vector<std::tuple<int, std::shared_ptr<Allocation>, size_t>>& fields,
-    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect,
-    py::object report) {
+    const std::vector<std::tuple<int, std::shared_ptr<Memory>, size_t>>& fields,
+    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect, Word tag) {
   Specialization made{std::move(program), std::move(kernel), std::move(task_names),
                       std::move(parameter_slots)};
   for (const auto& [slot, allocation, offset] : fields)
@@ -273,7 +251,7 @@ Specialization make_specialization(
     made.results.emplace_back(slot, static_cast<Element>(element));
   made.make_result = std::move(make_result);
   made.inspect = std::move(inspect);
-  made.report = std::move(report);
+  made.tag = tag;
   return made;
 }
 

@@ -8,6 +8,7 @@ PYBIND11_MODULE(_core, module) {
   bind_builder(module);
   bind_cells(module);
   bind_program(module);
+  bind_device(module);
   bind_trees(module);
   bind_launcher(module);
 }

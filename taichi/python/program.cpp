@@ -2,6 +2,8 @@
 #include "taichi/compiler/program.h"
 
 #include "taichi/python/bindings.h"
+#include "taichi/runtime/cpu/thread_pool.h"
+#include "taichi/runtime/stack.h"
 
 namespace taichi::python {
 namespace {
@@ -13,6 +15,10 @@ void bind_options(py::module_& module) {
       .def(py::init<>())
       .def("limit_simd", [](Options& options,
                             int level) { options.simd = static_cast<codegen::cpu::Simd>(level); })
+      .def("choose_arch", [](Options& options, int arch) { options.arch = static_cast<Arch>(arch); })
+      .def_readwrite("device", &Options::device)
+      .def_readwrite("only_hardware", &Options::only_hardware)
+      .def_readwrite("spare_heap_bytes", &Options::spare_heap_bytes)
       .def_readwrite("debug", &Options::debug)
       .def_readwrite("report_stray_reads", &Options::report_stray_reads)
       .def_readwrite("report_stray_writes", &Options::report_stray_writes)
@@ -49,7 +55,7 @@ py::tuple compile(Program& program, const std::vector<ir::Function*>& functions,
 auto profile(Program& program) {
   const auto lock = take(program.mutex());
   std::vector<std::tuple<std::string, int64_t, double, double, double>> rows;
-  for (const auto& [name, row] : program.profiler().statistics()) {
+  for (const auto& [name, row] : program.device().profiler().statistics()) {
     rows.emplace_back(name, row.count, row.total, row.least, row.most);
   }
   return rows;
@@ -58,8 +64,8 @@ auto profile(Program& program) {
 auto latest_events(Program& program) {
   const auto lock = take(program.mutex());
   std::vector<std::tuple<std::string, double, double>> rows;
-  rows.reserve(program.profiler().latest_events().size());
-  for (const auto& event : program.profiler().latest_events())
+  rows.reserve(program.device().profiler().latest_events().size());
+  for (const auto& event : program.device().profiler().latest_events())
     rows.emplace_back(*event.name, event.start, event.seconds);
   return rows;
 }
@@ -91,17 +97,18 @@ void bind_program(py::module_& module) {
   py::class_<Program, std::shared_ptr<Program>>(module, "Program")
       .def(py::init<Options, Log>())
       .def("compile", &compile)
-      .def("register_bits", [](const Program& program) { return program.target().register_bits(); })
+      .def("register_bits", [](const Program& program) { return program.machine().register_bits; })
+      .def("device_name", [](Program& program) { return program.device().name(); })
       .def("profile", &profile)
       .def("latest_events", &latest_events)
       .def("clear_profile",
            [](Program& program) {
              const auto lock = take(program.mutex());
-             program.profiler().clear();
+             program.device().profiler().clear();
            })
       .def("lock", [](Program& program) { take(program.mutex()).release(); })
       .def("unlock", [](Program& program) { program.mutex().unlock(); })
-      .def("forget_threads", [](Program& program) { program.device().forget_threads(); });
+      .def("after_fork", [](Program& program) { program.device().after_fork(); });
 }
 
 }  // namespace taichi::python

@@ -11,7 +11,7 @@ namespace {
 using NodeRow =
     std::tuple<int, int, std::vector<std::pair<int, int64_t>>, int64_t, int64_t, int64_t>;
 
-std::shared_ptr<SparseHeap> make_heap(const std::vector<NodeRow>& rows, int64_t root_bytes) {
+std::shared_ptr<SparseHeap> make_heap(std::shared_ptr<compiler::Program> program, const std::vector<NodeRow>& rows, int64_t root_bytes) {
   ir::Tree tree;
   for (const auto& [kind, parent, splits, offset, cell_bytes, size] : rows) {
     ir::Node& node =
@@ -19,31 +19,34 @@ std::shared_ptr<SparseHeap> make_heap(const std::vector<NodeRow>& rows, int64_t 
     for (const auto& [axis, extent] : splits) node.splits.push_back({axis, extent});
   }
   const runtime::HeapPlan plan = compiler::plan_heap(tree, root_bytes);
-  return std::make_shared<SparseHeap>(plan, std::move(tree));
+  auto made = std::make_shared<SparseHeap>();
+  made->tree = std::move(tree);
+  run_unlocked(program->mutex(), [&] { made->heap = program->device().make_heap(plan); });
+  made->program = std::move(program);
+  return made;
 }
 
 // The bytes that have been handed out, and how many of them wait to be used again.
-std::pair<size_t, int64_t> count_bytes(const SparseHeap& heap, compiler::Program& program) {
-  const auto lock = take(program.mutex());
-  const auto* const words = reinterpret_cast<const int32_t*>(&heap.ledger());
+std::pair<size_t, int64_t> count_bytes(const SparseHeap& heap) {
+  std::vector<int32_t> words;
+  run_unlocked(heap.program->mutex(), [&] { words = heap.heap->read_ledger(); });
   int64_t spare = 0;
   for (int node = 0; node < heap.tree.size(); ++node) {
     const int64_t blocks = std::max(words[ir::ledger::word(node, ir::ledger::free)], 0) +
                            words[ir::ledger::word(node, ir::ledger::retired)];
     spare += blocks * heap.tree[node].block_units() * ir::kBlockUnit;
   }
-  return {heap.ledger().used_bytes() - heap.tree[0].offset, spare};
+  return {runtime::read_as<runtime::Ledger>(words.data()).used_bytes() - heap.tree[0].offset, spare};
 }
 
 }  // namespace
 
 void bind_trees(py::module_& module) {
   module.attr("node_names") = ir::kNodeNames;
-  py::class_<SparseHeap, runtime::Allocation, std::shared_ptr<SparseHeap>>(module, "Heap")
+  py::class_<SparseHeap, runtime::Memory, std::shared_ptr<SparseHeap>>(module, "Heap")
       .def(py::init(&make_heap))
       .def("count_bytes", &count_bytes)
-      .def("clear", [](SparseHeap& heap, compiler::Program& program) {
-        run_unlocked(program.mutex(), [&] { heap.clear(); });
+      .def("clear", [](SparseHeap& heap) { run_unlocked(heap.program->mutex(), [&] { heap.heap->clear(); });
       });
 }
 

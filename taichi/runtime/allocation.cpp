@@ -21,7 +21,8 @@ std::byte* align_up(void* address, size_t alignment) {
 
 }  // namespace
 
-Allocation::Allocation(size_t bytes, Touch touch) : size_(bytes) {
+Allocation::Allocation(size_t bytes, Touch touch) {
+  size_ = bytes;
   if (bytes > kMaxBytes) throw std::bad_alloc();
   if (bytes < kMinMappedBytes) {
     block_ = std::calloc(1, bytes + 2 * kPadding + kLine);

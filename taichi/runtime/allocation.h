@@ -1,13 +1,13 @@
-// Zeroed memory for fields and ndarrays.
+// Zeroed memory of the host's.
 #pragma once
 
 #include <cstddef>
 
-#include "taichi/runtime/element.h"
+#include "taichi/runtime/memory.h"
 
 namespace taichi::runtime {
 
-class Allocation {
+class Allocation : public Memory {
  public:
   // Vector loads may run this far past either end.
   static constexpr size_t kPadding = 64;
@@ -17,26 +17,13 @@ class Allocation {
 
   // Throws std::bad_alloc. Large blocks cost nothing until they are touched.
   explicit Allocation(size_t bytes, Touch touch = Touch::wholly);
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-  virtual ~Allocation();
+  ~Allocation() override;
 
-  // Tells a launch where it is.
-  virtual void bind(Word* slots, size_t byte_offset) { write_as(slots, data_ + byte_offset); }
-
-  std::byte* data() const { return data_; }  // Aligned to a cache line.
-  size_t size() const { return size_; }
-
-  // Its fields were destroyed. Views may keep the memory, but no kernel may use it.
-  void retire() { retired_ = true; }
-  bool retired() const { return retired_; }
+  bool is_host() const override { return true; }
 
  private:
   void* block_ = nullptr;
   size_t mapped_bytes_ = 0;  // Zero if the block is from the heap.
-  std::byte* data_ = nullptr;
-  size_t size_;
-  bool retired_ = false;
 };
 
 }  // namespace taichi::runtime

@@ -12,10 +12,13 @@ namespace taichi::runtime {
 
 inline constexpr int kStackOverflow = 6;  // The one fault after which a launch cannot go on.
 
+inline constexpr int kLostPrints = 9;     // A GPU had no room for them all.
+
 struct Report {
   int fault;  // An ir::Fault, or zero for a print.
   int site;
   std::vector<Word> values;
+  Word tag = 0;  // Of its launch. Zero for the current one.
 };
 
 class Context {
@@ -28,6 +31,9 @@ class Context {
 
   // Generated code calls this, from any thread.
   static void report(Context* context, int fault, int site, const Word* values, int count) noexcept;
+
+  // Keeps every print, and the first fault. Not for several threads.
+  void add(Report report);
 
   const std::vector<Report>& prints() const { return prints_; }
   const std::optional<Report>& first_fault() const { return first_fault_; }

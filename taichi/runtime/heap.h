@@ -1,20 +1,22 @@
 // The memory of a sparse tree. Generated code hands out its blocks: see ir/tree.h.
 #pragma once
 
-#include <chrono>
+#include <algorithm>
 #include <vector>
 
-#include "taichi/runtime/allocation.h"
+#include "taichi/runtime/memory.h"
 
 namespace taichi::runtime {
 
 // The start of a heap's ledger. Sizes are in units of 64 bytes.
 struct Ledger {
   static constexpr int64_t kUnit = 64;
+  // Handles are i32, and the top must not wrap around while many threads push it past the capacity.
+  static constexpr int64_t kMaxBytes = int64_t{112} << 30;
 
   alignas(64) int32_t top;       // Nothing at or past it has been handed out.
-  alignas(64) int32_t capacity;  // What the machine can back for now.
-  int32_t reserved;              // What the address space allows.
+  alignas(64) int32_t capacity;  // What the device can back for now.
+  int32_t reserved;              // What has addresses.
 
   size_t used_bytes() const { return size_t{kUnit} * std::min(top, reserved); }
 };
@@ -27,6 +29,9 @@ struct HeapPlan {
     int64_t entry_bytes;
     double total;
     double per_unit;
+
+    int64_t room(int64_t heap_bytes) const;
+    int64_t bytes(int64_t heap_bytes) const;
   };
 
   int64_t zero_bytes;  // The block of zeros comes first. Reads may stray this far past either end.
@@ -34,30 +39,21 @@ struct HeapPlan {
   int64_t most_bytes;
   int ledger_words;
   std::vector<List> lists;
+
+  int64_t fixed_bytes() const;
+  int64_t ledger_bytes(int64_t heap_bytes) const;
+  // The ledger's words for an empty heap, or those of `old` with new places for a larger one.
+  std::vector<int32_t> ledger_for(int64_t heap_bytes, std::vector<int32_t> old = {}) const;
 };
 
-// It reserves addresses for all that it may need, so it never moves, and costs what is touched.
-class Heap : public Allocation {
+// `bind` fills two slots: for the blocks and for the ledger.
+class Heap : public Memory {
  public:
-  // Throws std::bad_alloc.
-  explicit Heap(const HeapPlan& plan);
-
-  // Fills two slots: for the blocks and for the ledger.
-  void bind(Word* slots, size_t byte_offset) override;
-
   // Deactivates every cell.
-  void clear();
+  virtual void clear() = 0;
 
-  const Ledger& ledger() const { return *reinterpret_cast<const Ledger*>(data()); }
-
- private:
-  Heap(const HeapPlan& plan, int64_t reserved_bytes);
-  void start_ledger();
-
-  HeapPlan plan_;
-  int64_t reserved_bytes_;
-  std::byte* blocks_;
-  std::chrono::steady_clock::time_point reviewed_;
+  // The words of the ledger, without its lists.
+  virtual std::vector<int32_t> read_ledger() = 0;
 };
 
 }  // namespace taichi::runtime

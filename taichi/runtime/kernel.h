@@ -1,6 +1,8 @@
 // A compiled kernel, as the runtime sees it.
 #pragma once
 
+#include <array>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -9,6 +11,9 @@
 namespace taichi::runtime {
 
 class Context;
+namespace gpu {
+struct Code;
+}
 
 // Runs the vectors of a parallel loop from `begin` to `end`, or all of a serial task. A parallel
 // task yields the numbers of vectors and of iterations in the whole loop, then its share of each
@@ -25,6 +30,7 @@ struct Reduction {
   Combiner combiner;
   Element element;
   int slot;
+  Word identity = 0;
 };
 
 // Memory whose address is in a slot.
@@ -45,6 +51,24 @@ struct HeapCopy {
   int heap_slot;
 };
 
+// The length of an axis of a loop, as far as the host can tell it from the frame.
+struct Extent {
+  struct Term {
+    int slot = 0;
+    int factor = 0;
+    bool is_wide = false;
+  };
+
+  int64_t constant = 0;
+  std::array<Term, 2> terms;
+};
+
+// Memory that a task touches. Slot -1 stands for all arrays that overlap.
+struct Use {
+  int slot;
+  bool writes;
+};
+
 enum class TaskKind : uint8_t {
   plain,
   sparse_loop,
@@ -61,23 +85,50 @@ struct TaskTraits {
   int lanes = 1;
   int site = 0;
   double cycles = 0;  // An estimate, for one vector.
+
+  // On a GPU.
+  int block_size = 1;
+  bool has_known_size = true;  // Otherwise its extents are only upper bounds.
+  bool sees_threads = false;   // Its iterations work together, so each gets a thread of its own.
 };
 
 struct Task : TaskTraits {
   std::vector<Reduction> reductions;
   std::vector<Region> scatters;  // It adds to these without atomics.
   std::vector<HeapCopy> heap_copies;
+
+  std::vector<Extent> extents;
+  std::vector<int> pushed;  // The slots that go with a dispatch. It finds the others in the frame.
+  std::vector<Use> uses;
+  std::shared_ptr<gpu::Code> gpu_code;
+
   TaskCode* code = nullptr;
   mutable double nanoseconds = 0;  // For one vector, as lately measured.
   mutable size_t heap_bytes = 0;   // In the heaps that it copies, after its last run.
 };
 
-struct Kernel {
-  std::vector<Task> tasks;
-  std::vector<Region> temporaries;  // Each launch needs this memory.
+// Slots that a GPU's runtime fills.
+struct OwnSlots {
+  int frame = -1;
+  int mailbox = -1;
+  int tag = -1;
+};
+
+struct KernelTraits {
   int slots = 0;
+  bool activates = false;
   bool needs_large_stack = false;
   double cycles = 0;  // An estimate. Infinite if a loop's length is only known at run time.
+
+  // On a GPU.
+  OwnSlots own_slots;
+  bool needs_frame = false;  // In the device's memory.
+  bool prints = false;
+};
+
+struct Kernel : KernelTraits {
+  std::vector<Task> tasks;
+  std::vector<Region> temporaries;  // Each launch needs this memory.
 };
 
 }  // namespace taichi::runtime

@@ -18,7 +18,8 @@ Word launch(Task task, int threads, Word count, void* data, Context& context) {
   task.parallel = true;
   std::vector<Word> frame{0, count, 0, 0};
   write_as(&frame[kDataSlot], data);
-  cpu::Device(threads, 0).launch({.tasks = {std::move(task)}}, frame, context);
+  const Kernel kernel{.tasks = {std::move(task)}};
+  cpu::Device(threads, 0).launch({kernel, frame}, context);
   return frame[kResultSlot];
 }
 

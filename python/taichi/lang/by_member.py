@@ -23,6 +23,7 @@ class _Element(Struct):
 class ByMember(Container):
     field_dict: dict[str, Any]
     _type: StructType
+    _is_plain = False
 
     @property
     def keys(self) -> list[str]:

@@ -13,6 +13,7 @@ LOG_LEVELS = ("trace", "debug", "info", "warn", "error", "critical")
 SIMD_LEVELS = ("sse4", "avx2", "avx512")
 
 Arch = enum.Enum("Arch", "x64 arm64 cuda amdgpu metal opengl gles vulkan dx11 dx12")
+BACK_ENDS = (Arch.x64, Arch.vulkan)
 Extension = enum.Enum(
     "Extension", "sparse quant mesh quant_basic data64 adstack bls assertion extfunc"
 )
@@ -43,7 +44,6 @@ HINTS: dict[str, Any] = {
     "auto_mesh_local_default_occupacy": 4,
     "default_cpu_block_dim": 32,
     "default_gpu_block_dim": 128,
-    "device_memory_GB": 1.0,
     "device_memory_fraction": 0.0,
     "num_compile_threads": 4,
     "offline_cache_cleaning_factor": 0.25,
@@ -83,6 +83,7 @@ class Config:
     random_seed: int = 0
     cpu_max_num_threads: int = dataclasses.field(default_factory=_core.available_threads)
     simd: str = "auto"
+    device_memory_GB: float = 0.25  # noqa: N815 (Taichi's name)
     kernel_profiler: bool = False
     offline_cache: bool = True
     offline_cache_file_path: str = dataclasses.field(default_factory=_cache_folder)
@@ -144,8 +145,13 @@ def read_config(options: dict[str, Any]) -> Config:
     return config
 
 
-def core_options(config: Config) -> _core.Options:
+def core_options(config: Config, only_hardware: bool = False) -> _core.Options:
     options = _core.Options()
+    options.choose_arch(BACK_ENDS.index(config.arch))
+    if config.arch is not Arch.x64 and (number := os.environ.get("TI_VISIBLE_DEVICE")):
+        options.device = _from_text("TI_VISIBLE_DEVICE", number, 0)
+    options.only_hardware = only_hardware
+    options.spare_heap_bytes = int(max(config.device_memory_GB, 2**-10) * 2**30)
     options.debug = config.debug
     options.report_stray_reads = config.check_out_of_bound
     options.report_stray_writes = config.check_out_of_bound or config.stray_writes == "raise"

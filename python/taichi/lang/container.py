@@ -1,5 +1,6 @@
 """What dense fields and ndarrays have in common: elements that Python can read and write."""
 
+import functools
 import math
 import operator
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from taichi import _core
 from taichi.lang.copying import copy_into
+from taichi.lang.device_layout import DeviceElements
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import (
     TaichiRuntimeError,
@@ -15,6 +17,7 @@ from taichi.lang.exception import (
     TaichiRuntimeTypeError,
 )
 from taichi.lang.layout import MAX_AXES, MAX_EXTENT, Layout
+from taichi.lang.matrix import Matrix
 from taichi.lang.runtime import cook_dtype, runtime
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.trace import require_python_scope
@@ -40,6 +43,22 @@ def _numbers(given: Any) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise TaichiRuntimeTypeError(f"Numbers are needed here, not {given!r:.80}.")
     return array
+
+
+class DetachedElement(Matrix):
+    """A copy of an element, which writes each change through to its field."""
+
+    _home: tuple["Container", Any]
+
+    @classmethod
+    def of(cls, entries: Any, home: "Container", key: Any) -> Any:  # type: ignore[override]
+        element = cls(np.reshape(entries, home._element_shape))
+        element._home = (home, key)
+        return element
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        super().__setitem__(key, item)
+        self._home[0][self._home[1]] = self
 
 
 class Container(_core.Cells):
@@ -90,6 +109,15 @@ class Container(_core.Cells):
         assert self._laid_out is not None
         return self._laid_out
 
+    @functools.cached_property
+    def _on_device(self) -> DeviceElements:
+        return DeviceElements(self._layout, len(self._element_shape))
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether one dense layout holds all of it."""
+        return True
+
     def _adopt(self, layout: Layout) -> None:
         self._laid_out = layout
         if layout.is_strided:
@@ -110,6 +138,7 @@ class Container(_core.Cells):
             self._laid_out.allocation.retire()
         self._laid_out, self._gone = None, why
         self._unbind()
+        vars(self).pop("_on_device", None)
 
     def _reset(self) -> None:
         self._discard("it was made before the latest `ti.init` or `ti.reset`")
@@ -139,6 +168,9 @@ class Container(_core.Cells):
         return cell
 
     def _read(self, key: Any) -> Any:
+        if not self._layout.allocation.is_host:
+            copy = self._on_device.read(self._cell(key))
+            return DetachedElement.of(copy, self, key) if self._element_shape else copy.item()
         element = self._layout.element(self._cell(key))
         return Tensor.view(element) if self._element_shape else element.item()
 
@@ -156,18 +188,25 @@ class Container(_core.Cells):
         return array
 
     def _write(self, key: Any, element: Any) -> None:
-        self._layout.element(self._cell(key))[...] = self._as_element(element)
+        if self._layout.allocation.is_host:
+            self._layout.element(self._cell(key))[...] = self._as_element(element)
+        else:
+            self._on_device.write(self._cell(key), self._as_element(element))
 
     def _read_all(self) -> np.ndarray:
         """The elements, as a view if the layout allows."""
+        if not self._layout.allocation.is_host:
+            return self._on_device.read_all()
         return self._layout.view.reshape(self._layout.shape)
 
     def _write_all(self, array: np.ndarray) -> None:
         """`array` holds all elements, or one for all."""
-        view = self._layout.view
-        copy_into(
-            view, array.reshape(view.shape) if array.ndim > len(self._element_shape) else array
-        )
+        layout = self._layout
+        array = array.reshape(layout.digit_shape) if array.ndim > len(self._element_shape) else array
+        if layout.allocation.is_host:
+            copy_into(layout.view, array)
+        else:
+            self._on_device.write_all(array)
 
     def fill(self, val: Any) -> None:
         """Sets every element to a number, or to a vector or matrix of the elements' shape."""
@@ -205,6 +244,10 @@ class Container(_core.Cells):
     def copy_from(self, other: Any) -> None:
         if not isinstance(other, Container):
             raise TypeError(f"`copy_from` takes a {self._kind}, not a {type(other).__name__}.")
+        if self._is_plain and other._is_plain and not self._layout.allocation.is_host:
+            require_python_scope("`copy_from`")
+            if self.shape == other.shape and self._on_device.copy_from(other._layout):
+                return
         self.from_numpy(other._read_all())
 
     def to_torch(self, device: Any = None) -> Any:

@@ -25,6 +25,10 @@ class TaichiRuntimeError(RuntimeError):
     """A call cannot be carried out."""
 
 
+class TaichiDeviceError(TaichiRuntimeError):
+    """A GPU or its driver is missing, or has failed."""
+
+
 class TaichiAssertionError(TaichiRuntimeError, AssertionError):
     """A running kernel failed an assertion, went out of bounds or divided by zero."""
 

@@ -11,10 +11,9 @@ import numpy as np
 from taichi.lang import layout as layouts
 from taichi.lang import sparse_ops
 from taichi.lang.compound_types import MatrixType, StructType, element_type
-from taichi.lang.container import Container, as_shape
+from taichi.lang.container import Container, DetachedElement, as_shape
 from taichi.lang.copying import copy_into
 from taichi.lang.exception import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError
-from taichi.lang.matrix import Matrix
 from taichi.lang.place import Indexed, Place, as_index
 from taichi.lang.quant_types import QuantType
 from taichi.lang.runtime import cook_dtype
@@ -30,6 +29,7 @@ Layout = enum.Enum("Layout", "AOS SOA")
 # Beyond it each gets a plane, which vector instructions read without shuffling.
 _MAX_INTERLEAVED = 4
 _MIN_PLANE_CELLS = 64
+_MAX_FILLED_BY_COPY = 1 << 16
 
 unplaced: "weakref.WeakSet[LeafField]" = weakref.WeakSet()
 
@@ -263,11 +263,15 @@ class LeafField(Field):
         """Whether only a kernel can find its elements."""
         return self._leaf is not None and (self._member is not None or self._leaf._tree_is_sparse)
 
+    @property
+    def _is_plain(self) -> bool:
+        return not self._is_indirect and len(self._leaf_fields()) == 1 and self._leaf_fields()[0] is self
+
     def _read(self, key: Any) -> Any:
         if not self._is_indirect:
             return super()._read(key)
         values = _transfer().gather(self, np.array([self._cell(key)], np.int32))
-        return _DetachedElement.of(values, self, key) if self._element_shape else values.item()
+        return DetachedElement.of(values, self, key) if self._element_shape else values.item()
 
     def _write(self, key: Any, element: Any) -> None:
         if not self._is_indirect:
@@ -281,10 +285,17 @@ class LeafField(Field):
         return _transfer().read_all(self) if self._is_indirect else super()._read_all()
 
     def _write_all(self, array: np.ndarray) -> None:
-        if self._is_indirect:
+        if self._is_indirect or self._is_filled_by_kernel(array):
             _transfer().write_active(self, array)
         else:
             super()._write_all(array)
+
+    def _is_filled_by_kernel(self, array: np.ndarray) -> bool:
+        """On a GPU, where otherwise Python would send all of a large field."""
+        is_large = math.prod(self.shape) > _MAX_FILLED_BY_COPY
+        if self._layout.allocation.is_host or array.ndim > len(self._element_shape) or not is_large:
+            return False
+        return not self._on_device.can_fill(array)
 
     def _address_slot(self) -> int:
         unit = current().unit
@@ -404,22 +415,6 @@ class Component(ScalarField):
         )
 
 
-class _DetachedElement(Matrix):
-    """A copy of an element, which writes each change through to its field."""
-
-    _home: tuple[LeafField, Any]
-
-    @classmethod
-    def of(cls, entries: Any, home: LeafField, key: Any) -> Any:  # type: ignore[override]
-        element = cls(np.reshape(entries, home._element_shape))
-        element._home = (home, key)
-        return element
-
-    def __setitem__(self, key: Any, item: Any) -> None:
-        super().__setitem__(key, item)
-        self._home[0][self._home[1]] = self
-
-
 class MatrixField(LeafField):
     """A field of vectors or matrices. Its components may also be placed one by one."""
 
@@ -498,7 +493,7 @@ class MatrixField(LeafField):
     def _read(self, key: Any) -> Any:
         if not self._parts or self._is_indirect:
             return super()._read(key)
-        return _DetachedElement.of([part[key] for part in self._all_parts()], self, key)
+        return DetachedElement.of([part[key] for part in self._all_parts()], self, key)
 
     def _write(self, key: Any, element: Any) -> None:
         if not self._parts or self._is_indirect:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from taichi.lang.config import Arch
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.tensor import Tensor
 from taichi.lang.trace import current
@@ -84,10 +85,12 @@ def loop_config(
 ) -> None:
     """Tunes the next loop: `serialize` runs it in order, and `parallelize` caps its threads.
 
-    The others are hints that the CPU does not need.
+    `block_dim` is the size of the blocks that `ti.simt` works in. The others are hints.
     """
     threads = 1 if serialize else int(parallelize or 0)
     if threads < 0:
         raise TaichiSyntaxError(f"`parallelize` must be positive, not {parallelize}.")
     if threads:
-        current("`ti.loop_config`").max_threads = threads
+        current("`ti.loop_config`").max_threads = min(threads, 0xFFFF)
+    if block_dim and (trace := current("`ti.loop_config`")).config.arch is not Arch.x64:
+        trace.block_size = min(max(int(block_dim), 1), 0xFFFF)

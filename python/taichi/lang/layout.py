@@ -11,6 +11,7 @@ import numpy as np
 from taichi import _core
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.runtime import runtime
 from taichi.lang.tensor import Shape
 
 MAX_AXES = 12
@@ -23,10 +24,11 @@ Digits = tuple[tuple[int, int], ...]
 
 def allocate(size: int) -> _core.Allocation:
     try:
-        return _core.Allocation(size)
+        return _core.allocate(runtime.program, size)
     except (MemoryError, TypeError):  # The latter, if the size does not even fit 64 bits.
         raise TaichiRuntimeError(
-            f"There is not enough memory for {size / 2**30:,.1f} GiB of elements."
+            f"There is not enough memory for {size / 2**30:,.1f} GiB of elements on "
+            f"{runtime.program.device_name()}, or it allows no allocation so large."
         ) from None
 
 
@@ -82,13 +84,18 @@ class Layout:
 
     @functools.cached_property
     def view(self) -> np.ndarray:
-        """The memory itself, with an axis for each digit."""
+        """The memory itself, which must be the host's."""
+        return self.view_in(self.allocation, self.byte_offset)
+
+    @functools.cached_property
+    def digit_shape(self) -> Shape:
+        return tuple(extent for axis in self.axes for extent, _ in axis)
+
+    def view_in(self, memory: Any, byte_offset: int) -> np.ndarray:
+        """With an axis for each digit."""
         digits = [digit for axis in self.axes for digit in axis]
         strides = [stride * self.dtype.numpy.itemsize for _, stride in digits]
-        memory: Any = self.allocation
-        return np.ndarray(
-            [extent for extent, _ in digits], self.dtype.numpy, memory, self.byte_offset, strides
-        )
+        return np.ndarray(self.digit_shape, self.dtype.numpy, memory, byte_offset, strides)
 
     def element(self, cell: Sequence[int]) -> np.ndarray:
         """A view of the element at these indices, which count from zero."""

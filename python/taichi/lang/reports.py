@@ -1,6 +1,9 @@
 """Turns what went wrong, while tracing or while running, into errors on the user's line."""
 
+import itertools
 import sys
+import weakref
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +12,12 @@ from taichi.lang import exception
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiAssertionError, TaichiCompilationError
 from taichi.lang.place import Indexed
+from taichi.lang.runtime import runtime, sync
 from taichi.lang.source import Location
 from taichi.lang.text import render
 from taichi.lang.trace import Fault, Site
 
+_MAX_DEAD = 64
 _COUNTERPARTS: dict[type[Exception], type[Exception]] = {
     TypeError: exception.TaichiTypeError,
     NameError: exception.TaichiNameError,
@@ -30,6 +35,8 @@ def at(location: Location, error: Exception) -> Exception:
             TaichiCompilationError,
             "Expressions, blocks and calls are nested too deeply here.",
         )
+    elif isinstance(error, exception.TaichiDeviceError):
+        pass
     elif isinstance(error, exception.TaichiRuntimeError):
         kind = exception.TaichiTypeError if isinstance(error, TypeError) else TaichiCompilationError
     elif not isinstance(error, TaichiCompilationError):
@@ -64,7 +71,11 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
         case Fault.recursion:
             return "The recursion is so deep that the stack would overflow."
         case Fault.heap_full:
-            return "There is no memory left for more active cells. The write was dropped."
+            advice = (
+                "" if runtime.config.arch.name == "x64" else
+                " On a GPU a tree grows only between launches: raise `device_memory_GB` to what one needs."
+            )
+            return f"There is no memory left for more active cells. The write was dropped.{advice}"
         case Fault.list_full:
             return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
         case _:
@@ -72,17 +83,44 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
             return _stray(fault, indexed, index_types, words)
 
 
-def deliver(sites: list[Site], reports: list[tuple[int, int, bytes]]) -> Exception | None:
-    """Writes out the prints of a launch, and gives the error for its fault, if it had one."""
+class SiteBook:
+    """The sites of each specialisation, by the tag that its reports come back with."""
+
+    def __init__(self) -> None:
+        self.sites: dict[int, list[Site]] = {}
+        self._tags = itertools.count(1)
+        self._dead: list[int] = []
+
+    def add(self, sites: list[Site]) -> int:
+        if len(self._dead) > _MAX_DEAD:  # A GPU may still be running their last launches.
+            dead, self._dead = self._dead, []
+            sync()
+            for tag in dead:
+                del self.sites[tag]
+        self.sites[tag := next(self._tags)] = sites
+        return tag
+
+    def keep_while(self, tag: int, specialization: Any) -> None:
+        weakref.finalize(specialization, lambda: self._dead.append(tag)).atexit = False
+
+
+book = SiteBook()
+
+
+def deliver(reports: list[tuple[int, int, int, bytes]]) -> Exception | None:
+    """Writes out the prints of launches, and gives the error for their fault, if they had one."""
     printed = "".join(
-        render(sites[site].subject, words) for fault, site, words in reports if not fault
+        render(book.sites[tag][site].subject, words) for tag, fault, site, words in reports if not fault
     )
     if printed and sys.stdout is not None:
         sys.stdout.write(printed)
         sys.stdout.flush()
-    fault, site, words = reports[-1]
+    tag, fault, number, words = reports[-1]
+    if fault == Fault.lost_prints:
+        return TaichiAssertionError(
+            "A launch printed more than a GPU can hold, about two million numbers. The rest was not shown."
+        )
     if not fault:
         return None
-    return TaichiAssertionError(
-        f"\n{sites[site].location}\n{_explain(Fault(fault), sites[site], words)}"
-    )
+    site = book.sites[tag][number]
+    return TaichiAssertionError(f"\n{site.location}\n{_explain(Fault(fault), site, words)}")

@@ -1,5 +1,6 @@
 """`ti.init` and `ti.reset`, and the state between them."""
 
+import atexit
 import os
 import re
 import threading
@@ -7,9 +8,9 @@ import weakref
 from typing import Any, Protocol
 
 from taichi import _core
-from taichi.lang.config import LOG_LEVELS, Arch, Config, core_options, read_config
+from taichi.lang.config import BACK_ENDS, LOG_LEVELS, Arch, Config, core_options, read_config
 from taichi.lang.dtype import BY_NUMPY, DataType, u1
-from taichi.lang.exception import TaichiRuntimeError, TaichiTypeError
+from taichi.lang.exception import TaichiDeviceError, TaichiRuntimeError, TaichiTypeError
 
 VERSION = (1, 7, 4)
 TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = LOG_LEVELS
@@ -26,6 +27,8 @@ class Runtime:
         self.lock = threading.RLock()  # Held while tracing and while laying out fields.
         self.dependents: weakref.WeakSet[Resettable] = weakref.WeakSet()
         self._program: _core.Program | None = None
+        self._owner = os.getpid()
+        atexit.register(self._stop_gpu)
         os.register_at_fork(
             before=self._before_fork,
             after_in_parent=self._after_fork,
@@ -42,15 +45,26 @@ class Runtime:
             raise TaichiRuntimeError("Taichi is not running: call `ti.init()` first.")
         return self._program
 
-    def restart(self, config: Config | None) -> None:
+    def start(self, config: Config, options: _core.Options) -> None:
         with self.lock:
+            self._program = _core.Program(options, self.log)
+            self.config, self._owner = config, os.getpid()
+
+    def stop(self) -> None:
+        with self.lock:
+            try:
+                sync()
+            except TaichiRuntimeError as error:  # Nobody has waited for the last launches.
+                log(ERROR, str(error))
             for dependent in list(self.dependents):
                 dependent._reset()
             self.dependents.clear()
-            self._program = None
-            self.config = config or Config()
-            if config:
-                self._program = _core.Program(core_options(config), self.log)
+            self._program, self.config = None, Config()
+
+    def _stop_gpu(self) -> None:
+        """A driver must be closed before its library is."""
+        if self.config.arch is not Arch.x64 and self._owner == os.getpid():
+            self.stop()
 
     def _before_fork(self) -> None:
         """The child must not inherit a lock that a thread it lacks was holding."""
@@ -65,7 +79,7 @@ class Runtime:
 
     def _in_child(self) -> None:
         if self._program:
-            self._program.forget_threads()
+            self._program.after_fork()
         self._after_fork()
 
 
@@ -86,7 +100,7 @@ def cook_dtype(dtype: Any) -> DataType:
     raise TaichiTypeError(f"{dtype!r} is not a scalar type such as ti.f32, ti.i32, float or int.")
 
 
-def _choose_arch(arch: Any, enable_fallback: bool) -> Arch:
+def _wanted_archs(arch: Any) -> list[Arch]:
     if name := os.environ.get("TI_ARCH"):
         if name != "cpu" and name not in Arch.__members__:
             raise ValueError(
@@ -96,12 +110,23 @@ def _choose_arch(arch: Any, enable_fallback: bool) -> Arch:
     wanted = list(arch) if isinstance(arch, list | tuple) else [arch or Arch.x64]
     if not all(isinstance(choice, Arch) for choice in wanted):
         raise TypeError(f"arch={arch!r} is not a back end such as ti.cpu or ti.gpu.")
-    if Arch.x64 not in wanted:
-        problem = f"No back end is available for {wanted[0].name if len(wanted) == 1 else 'a GPU'}"
-        if not enable_fallback:
-            raise TaichiRuntimeError(f"{problem}, and enable_fallback is off.")
-        log(WARN, f"{problem}: running on the CPU.")
-    return Arch.x64
+    return wanted
+
+
+def _start_on_first(wanted: list[Arch], config: Config, enable_fallback: bool) -> None:
+    """Given a choice, a GPU that the processor only emulates is no better than the processor."""
+    reasons = []
+    for config.arch in [arch for arch in wanted if arch in BACK_ENDS]:  # noqa: B020
+        try:
+            return runtime.start(config, core_options(config, only_hardware=len(wanted) > 1))
+        except TaichiDeviceError as error:
+            reasons.append(str(error))
+    problem = f"No back end is available for {wanted[0].name if len(wanted) == 1 else 'a GPU'}"
+    if not enable_fallback:
+        raise TaichiDeviceError(" ".join([f"{problem}, and enable_fallback is off.", *reasons]))
+    log(WARN, " ".join([f"{problem}: running on the CPU.", *reasons]))
+    config.arch = Arch.x64
+    return runtime.start(config, core_options(config))
 
 
 def _require_version(text: str) -> None:
@@ -129,17 +154,20 @@ def init(
         _require_version(require_version)
     config = read_config({"default_fp": default_fp, "default_ip": default_ip, **options})
     set_logging_level(config.log_level)
-    config.arch = _choose_arch(arch, enable_fallback)
-    runtime.restart(config)
+    wanted = _wanted_archs(arch)
+    runtime.stop()
+    _start_on_first(wanted, config, enable_fallback)
 
 
 def reset() -> None:
     """Frees all fields, ndarrays and compiled kernels, and stops the threads."""
-    runtime.restart(None)
+    runtime.stop()
 
 
 def sync() -> None:
-    """Waits for all launches. On the CPU each has finished by the time that its call returns."""
+    """Waits for all launches, and raises the first fault that a GPU has not yet reported."""
+    if runtime.config.arch is not Arch.x64:
+        _core.sync(runtime.program)
 
 
 def _level_number(level: str) -> int:

@@ -148,7 +148,7 @@ class SNode:
             for child in self._subtrees():
                 child.deactivate_all()
         elif all(node._kind == "dense" and len(node._children) == 1 for node in self._path()[:-1]):
-            self._layout.allocation.clear(runtime.program)
+            self._layout.allocation.clear()
         else:
             from taichi.lang import transfer  # noqa: PLC0415 (kernels are built on SNodes)
 

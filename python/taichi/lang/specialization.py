@@ -9,6 +9,7 @@ from taichi.lang import reports, value
 from taichi.lang.annotations import NdarrayType, Template
 from taichi.lang.array_parameter import ArrayParameter, Signature
 from taichi.lang.compound_types import assemble, scalar_types
+from taichi.lang.config import Arch
 from taichi.lang.dtype import DataType
 from taichi.lang.function import Definition, result_type
 from taichi.lang.runtime import runtime
@@ -89,7 +90,8 @@ class Specializer:
         make_result: Callable[[list[Any]], Any] | None = None
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)
-        return _core.Specialization(
+        tag = reports.book.add(unit.sites)
+        specialization = _core.Specialization(
             runtime.program,
             compiled,
             [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
@@ -98,14 +100,16 @@ class Specializer:
             [(slot, dtype.code) for slot, dtype in enumerate(result_types, first_result)],
             make_result,
             unit.captures.inspect if unit.captures else None,
-            functools.partial(reports.deliver, unit.sites),
+            tag,
         )
+        reports.book.keep_while(tag, specialization)
+        return specialization
 
     def _show(self, compiled: _core.CompiledKernel, listing: str, reasons: list[str]) -> None:
         if listing:
             print(f"=== kernel {self._definition.source.name} ===\n{listing}", end="")
         for (_, parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
-            if parallel and site and runtime.config.print_lanes:
+            if parallel and site and runtime.config.print_lanes and runtime.config.arch is Arch.x64:
                 width = f"1 lane, because {reason}" if reason else f"{lanes} lanes"
                 print(f"{self._unit.sites[site].location.file_and_line}: {width}")
 

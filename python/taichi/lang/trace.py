@@ -27,6 +27,7 @@ class Fault(enum.IntEnum):
     recursion = 6
     heap_full = 7
     list_full = 8
+    lost_prints = 9
 
 
 class Site(NamedTuple):
@@ -70,6 +71,7 @@ class Trace:
         self.is_static = False  # Inside `ti.static(...)`.
         self.is_serial = False  # Inside a `ti.real_func`.
         self.max_threads = 0  # Of the next loop. Zero for no limit.
+        self.block_size = 0  # Likewise, on a GPU.
 
     @property
     def location(self) -> Location:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from taichi import _core
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.layout import Layout, allocate, merge_digits, row_major
+from taichi.lang.runtime import runtime
 from taichi.lang.tensor import Shape
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ def _lay_out_sparse(top: Level) -> _core.Heap:
         )
     size = top.container()[0]
     try:
-        heap = _core.Heap(rows, size)
+        heap = _core.Heap(runtime.program, rows, size)
     except (MemoryError, TypeError):  # The latter, if a size does not even fit 64 bits.
         raise TaichiRuntimeError(
             f"There is not enough memory for the {size / 2**30:,.1f} GiB that {top.source} needs "

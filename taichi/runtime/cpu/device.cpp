@@ -8,6 +8,7 @@
 
 #include "taichi/runtime/cpu/combine.h"
 #include "taichi/runtime/cpu/copies.h"
+#include "taichi/runtime/cpu/heap.h"
 
 namespace taichi::runtime::cpu {
 namespace {
@@ -43,14 +44,6 @@ class FlushToZero {
   static constexpr unsigned kFlags = 0x8040;
   unsigned saved_ = _mm_getcsr();
 };
-
-// SplitMix64.
-uint64_t next_key(uint64_t& state) {
-  uint64_t key = state += 0x9e3779b97f4a7c15;
-  key = (key ^ (key >> 30)) * 0xbf58476d1ce4e5b9;
-  key = (key ^ (key >> 27)) * 0x94d049bb133111eb;
-  return key ^ (key >> 31);
-}
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -163,9 +156,13 @@ class Device::Loop {
 };
 
 Device::Device(int threads, uint64_t seed)
-    : threads_(threads), random_state_(next_key(seed)), shares_(threads), spares_(threads) {}
+    : runtime::Device(seed), threads_(threads), shares_(threads), spares_(threads) {}
 
-void Device::forget_threads() {
+std::shared_ptr<Memory> Device::allocate(size_t bytes) { return std::make_shared<Allocation>(bytes); }
+
+std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) { return std::make_shared<Heap>(plan); }
+
+void Device::after_fork() {
   // Its destructor would wait for threads that do not exist here.
   [[maybe_unused]] const ThreadPool* const abandoned = pool_.release();
 }
@@ -194,9 +191,11 @@ void Device::for_each(int threads, int64_t count, const Work& work) {
   pool_->run(threads, std::cref(job));
 }
 
-void Device::launch(const Kernel& kernel, std::span<Word> frame, Context& context,
-                    const Timer& timer) {
-  frame[kRandomKeySlot] = next_key(random_state_);
+void Device::launch(const Launch& launch, Context& context) {
+  const Kernel& kernel = launch.kernel;
+  const std::span<Word> frame = launch.frame;
+  const bool timed = !launch.task_names.empty();
+  prepare(launch);
   std::vector<std::unique_ptr<Allocation>> temporaries;
   for (const Region& region : kernel.temporaries) {
     temporaries.push_back(std::make_unique<Allocation>(region.bytes(frame)));
@@ -210,13 +209,13 @@ void Device::launch(const Kernel& kernel, std::span<Word> frame, Context& contex
     if (task.kind >= TaskKind::listing) calm.emplace(false);
     Context& own = calm ? *calm : context;
     if (own.stopped()) continue;
-    const double start = timer ? now() : 0;
+    const double start = timed ? now() : 0;
     if (task.parallel) {
       Loop(*this, task, frame, own).run();
     } else {
       task.code(&own, frame.data(), 0, 0, nullptr);
     }
-    if (timer) timer(k, start, now() - start);
+    if (timed) profiler().record(launch.task_names[k], start, now() - start);
   }
 }
 

@@ -1,4 +1,4 @@
-// Runs kernels on the processor's threads. One launch at a time: the owner holds a lock.
+// Runs kernels on the processor's threads.
 #pragma once
 
 #include <memory>
@@ -8,22 +8,19 @@
 #include "taichi/runtime/context.h"
 #include "taichi/runtime/cpu/copies.h"
 #include "taichi/runtime/cpu/thread_pool.h"
-#include "taichi/runtime/kernel.h"
+#include "taichi/runtime/device.h"
 
 namespace taichi::runtime::cpu {
 
-class Device {
+class Device : public runtime::Device {
  public:
-  using Timer = std::function<void(size_t task, double start, double seconds)>;
-
   Device(int threads, uint64_t seed);
 
-  // `frame` holds the arguments, and afterwards the results. `timer`, if set, hears of each task.
-  void launch(const Kernel& kernel, std::span<Word> frame, Context& context,
-              const Timer& timer = {});
-
-  // In a forked child, where the workers are gone.
-  void forget_threads();
+  std::string name() const override { return "the processor"; }
+  std::shared_ptr<Memory> allocate(size_t bytes) override;
+  std::shared_ptr<runtime::Heap> make_heap(const HeapPlan& plan) override;
+  void launch(const Launch& launch, Context& context) override;
+  void after_fork() override;
 
  private:
   class Loop;
@@ -39,7 +36,6 @@ class Device {
   };
 
   int threads_;
-  uint64_t random_state_;
   std::unique_ptr<ThreadPool> pool_;
   std::vector<Share> shares_;
   std::vector<Word> yields_;

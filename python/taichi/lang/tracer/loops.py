@@ -167,8 +167,9 @@ class Loops(Statements):
     def loop(self, space: Space, body: Callable[[list[Value]], None]) -> None:
         """Parallel if nothing that runs encloses it, and unless `ti.loop_config` says otherwise."""
         threads, self.max_threads = self.max_threads, 0
+        schedule, self.block_size = threads | self.block_size << 16, 0
         if space.cells is not None:
-            self._loop_over_cells(space.cells, threads, body)
+            self._loop_over_cells(space.cells, schedule, body)
             return
         order = space.order or list(range(len(space.bounds)))
         bounds = []
@@ -204,14 +205,14 @@ class Loops(Statements):
             return
 
         counters = self.builder.open(
-            KINDS["parallel"], [bound.id for bound in bounds], threads, self.add_site()
+            KINDS["parallel"], [bound.id for bound in bounds], schedule, self.add_site()
         )
         with self.entering("parallel loop"):
             iterate(counters)
         self.builder.close([])
 
     def _loop_over_cells(
-        self, cells: Cells, threads: int, body: Callable[[list[Value]], None]
+        self, cells: Cells, schedule: int, body: Callable[[list[Value]], None]
     ) -> None:
         def visit(index: dict[int, Any]) -> None:
             shifted = zip(sorted(index), cells.lowest, strict=True)
@@ -220,11 +221,11 @@ class Loops(Statements):
 
         node, zero = cells.node, value.cast(0, i32).id
         is_hashed = node._top._kind == "hash"
-        if self.is_outermost and not self.is_serial and (threads != 1 or is_hashed):
+        if self.is_outermost and not self.is_serial and (schedule & 0xFFFF != 1 or is_hashed):
             bounds = [bound for n in node.shape or (1,) for bound in (zero, value.cast(n, i32).id)]
             buffer = sparse_ops.node_buffer(node) if node._gate else -1
             counters = self.builder.open(
-                KINDS["parallel"], bounds, threads, self.add_site(), buffer
+                KINDS["parallel"], bounds, schedule, self.add_site(), buffer
             )
             index = {
                 axis: Value(self, op, i32) for axis, op in zip(node._axes, counters, strict=False)

@@ -1,0 +1,16 @@
+// What a GPU's runtime must know of a task besides: how large it is, and what it needs and touches.
+#pragma once
+
+#include "taichi/compiler/lower.h"
+
+namespace taichi::compiler {
+
+// While the loop is in one piece. `from_device` says of each slot whether some task fills it.
+void describe_grid(const passes::Task& task, const Machine& machine, const std::vector<bool>& from_device,
+                   runtime::Task& described);
+
+// Once the task is ready for its emitter.
+void describe_slots(const passes::Task& task, const Machine& machine, const std::vector<bool>& from_device,
+                    runtime::Kernel& kernel);
+
+}  // namespace taichi::compiler

@@ -1,0 +1,33 @@
+#include "taichi/compiler/gpu_backend.h"
+
+namespace taichi::compiler {
+
+GpuBackend::GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Driver> driver, const Machine& machine)
+    : options_(options),
+      driver_(std::move(driver)),
+      machine_(machine),
+      device_(driver_, {options.random_seed, options.debug, options.spare_heap_bytes}) {}
+
+std::vector<std::string> GpuBackend::generate(const Lowered& lowered, const Show& show) {
+  std::vector<std::string> binaries;
+  for (size_t k = 0; k < lowered.tasks.list.size(); ++k) {
+    const runtime::Task& task = lowered.kernel.tasks[k];
+    binaries.push_back(generate_task({lowered.tasks.list[k].function, task.block_size, task.pushed, lowered.kernel.own_slots.frame}, show));
+  }
+  return binaries;
+}
+
+// After the binaries comes what the driver has saved of each.
+void GpuBackend::load(std::vector<std::string>& objects, CompiledKernel& kernel) {
+  const size_t count = kernel.tasks.size();
+  objects.resize(2 * count);
+  std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
+  for (size_t k = 0; k < count; ++k) {
+    std::weak_ptr<runtime::gpu::Code>& known = loaded_[digest(objects[k])];
+    std::shared_ptr<runtime::gpu::Code>& code = kernel.tasks[k].gpu_code;
+    code = known.lock();
+    if (!code) known = code = driver_->load(objects[k], objects[count + k]);
+  }
+}
+
+}  // namespace taichi::compiler

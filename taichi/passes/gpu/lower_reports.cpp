@@ -1,0 +1,94 @@
+#include "taichi/passes/gpu/lower_reports.h"
+
+#include "taichi/ir/error.h"
+#include "taichi/passes/rewriter.h"
+
+namespace taichi::passes {
+namespace {
+
+using enum OpKind;
+
+class ReportLowering : public Rewriter {
+ public:
+  ReportLowering(const Function& task, const Mailbox& mailbox)
+      : Rewriter(task), mailbox_(mailbox), header_(view(Scalar::u32)), words_(view(Scalar::u64)) {}
+
+ private:
+  const Buffer* view(Scalar type) {
+    const ir::Size count{mailbox_.first_print_word + mailbox_.print_words};
+    return b_.function().add_buffer(
+        {.storage = ir::Storage::shared, .type = type, .axes = {{{count, {1}}}}, .slot = mailbox_.slot});
+  }
+
+  void visit(const Op& op) override {
+    if (op.kind == check) {
+      report_fault(op);
+    } else if (op.kind == print) {
+      report_print(op);
+    } else {
+      copy(op);
+    }
+  }
+
+  Op* number(int64_t value) { return b_.integer(Scalar::u32, value); }
+
+  void when(Op* test, const std::function<void()>& work) {
+    b_.open(if_, {test});
+    work();
+    b_.open_else({});
+    b_.close({});
+  }
+
+  Op* as_word(Op* value) {
+    const int bits = value->type.bits();
+    const Scalar plain = bits == 64 ? Scalar::u64 : bits == 32 ? Scalar::u32 : Scalar::u16;
+    return b_.cast(value->type.is_float() ? b_.bit_cast(value, plain) : value, Scalar::u64);
+  }
+
+  void write(Op* position, int64_t origin, int64_t fault, int site, const Values& values) {
+    Values words{b_.arg(Scalar::u64, mailbox_.tag_slot),
+                 b_.integer(Scalar::u64, fault | int64_t{site} << 8 | std::ssize(values) << 32)};
+    for (Op* value : values) words.push_back(as_word(value));
+    for (Op* word : words) {
+      b_.emit(store, {}, {b_.boolean(true), word, b_.cast(position, Scalar::i32)}, {.imm = origin++, .buffer = words_});
+    }
+  }
+
+  void report_fault(const Op& op) {
+    const Values values = get(std::span(op.operands).subspan(1));
+    if (std::ssize(values) + 2 > mailbox_.first_print_word - mailbox_.fault_word) {
+      throw ir::Refusal("the message of an assertion has too many numbers for a GPU");
+    }
+    Op* const first = b_.emit(swap_if, Scalar::u32, {get(op.guard()), number(1), number(0), b_.zero(Scalar::i32)},
+                              {.buffer = header_});
+    when(b_.both(get(op.guard()), b_.apply_constant(eq, first, 0)),
+         [&] { write(number(0), mailbox_.fault_word, op.imm, op.site, values); });
+  }
+
+  void report_print(const Op& op) {
+    const int64_t size = std::ssize(op.operands) + 2;
+    Op* const cursor = b_.integer(Scalar::i32, 1);
+    // A full mailbox takes no more requests, which could run the count around.
+    Op* const asks = b_.apply_constant(le, b_.load(header_, {cursor}), mailbox_.print_words);
+    Op* const position = b_.emit(atomic, Scalar::u32, {asks, number(size), cursor}, {.buffer = header_, .combiner = add});
+    when(asks, [&] {
+      Op* const fits = b_.apply_constant(le, position, mailbox_.print_words - size);
+      when(fits, [&] { write(position, mailbox_.first_print_word, 0, op.site, get(op.operands)); });
+      Op* const is_last = b_.both(b_.negate(fits), b_.apply_constant(lt, position, mailbox_.print_words));
+      b_.emit(store, {}, {is_last, b_.zero(Scalar::u64), b_.cast(position, Scalar::i32)},
+              {.imm = mailbox_.first_print_word, .buffer = words_});  // No tag is zero.
+    });
+  }
+
+  Mailbox mailbox_;
+  const Buffer* header_;
+  const Buffer* words_;
+};
+
+}  // namespace
+
+Function lower_reports(const Function& task, const Mailbox& mailbox) {
+  return ReportLowering(task, mailbox).run();
+}
+
+}  // namespace taichi::passes

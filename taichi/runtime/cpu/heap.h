@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+
+#include "taichi/runtime/allocation.h"
+#include "taichi/runtime/heap.h"
+
+namespace taichi::runtime::cpu {
+
+// It reserves addresses for all that it may need, so it never moves, and costs what is touched.
+class Heap : public runtime::Heap {
+ public:
+  // Throws std::bad_alloc.
+  explicit Heap(const HeapPlan& plan);
+
+  void bind(Word* slots, size_t byte_offset, bool may_grow) override;
+  void clear() override;
+  std::vector<int32_t> read_ledger() override;
+
+ private:
+  Ledger& ledger() const { return *reinterpret_cast<Ledger*>(memory_.data()); }
+  void start_ledger();
+
+  HeapPlan plan_;
+  int64_t reserved_bytes_;
+  Allocation memory_;  // The ledger, a margin, the blocks and a margin.
+  std::chrono::steady_clock::time_point reviewed_;
+};
+
+}  // namespace taichi::runtime::cpu

@@ -1,0 +1,149 @@
+#include "taichi/runtime/vulkan/connection.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "taichi/runtime/device.h"
+
+namespace taichi::runtime::vulkan {
+namespace {
+
+// A chain, so it cannot be copied.
+struct Features {
+  explicit Features(bool with_float_atomics) {
+    all.pNext = &v11;
+    v11.pNext = &v12;
+    v12.pNext = with_float_atomics ? &atomics : nullptr;
+  }
+  Features(const Features&) = delete;
+  Features& operator=(const Features&) = delete;
+  ~Features() = default;
+
+  VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+};
+
+// Empty if the device will do.
+std::string what_it_lacks(const Api& vk, VkPhysicalDevice physical, const VkPhysicalDeviceProperties& properties) {
+  if (properties.apiVersion < VK_API_VERSION_1_2) return "lacks Vulkan 1.2";
+  Features offered(false);
+  vk.GetPhysicalDeviceFeatures2(physical, &offered.all);
+  if (offered.v12.bufferDeviceAddress == 0) return "lacks the feature bufferDeviceAddress";
+  return offered.all.features.shaderInt64 == 0 ? "lacks the feature shaderInt64" : "";
+}
+
+VkPhysicalDevice choose(const Api& vk, std::optional<int> number, bool only_hardware) {
+  const auto devices = enumerate<VkPhysicalDevice>([&](uint32_t* count, VkPhysicalDevice* items) {
+    check(vk.EnumeratePhysicalDevices(vk.instance, count, items), "list its devices");
+  });
+  if (number && (*number < 0 || *number >= std::ssize(devices))) {
+    throw DeviceError("TI_VISIBLE_DEVICE is " + std::to_string(*number) + ", but Vulkan has " +
+                      std::to_string(devices.size()) + " devices, numbered from 0.");
+  }
+  std::string reasons;
+  for (const auto type : {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+                          VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER, VK_PHYSICAL_DEVICE_TYPE_CPU}) {
+    for (int k = 0; k < std::ssize(devices); ++k) {
+      VkPhysicalDeviceProperties properties;
+      vk.GetPhysicalDeviceProperties(devices[k], &properties);
+      if (properties.deviceType != type || number.value_or(k) != k) continue;
+      const bool is_emulated = only_hardware && type == VK_PHYSICAL_DEVICE_TYPE_CPU;
+      const std::string lack = is_emulated ? "only emulates a GPU" : what_it_lacks(vk, devices[k], properties);
+      if (lack.empty()) return devices[k];
+      reasons.append(" ").append(properties.deviceName).append(" ").append(lack).append(".");
+    }
+  }
+  throw DeviceError("Vulkan has no device that will do." + reasons);
+}
+
+}  // namespace
+
+Connection::Connection(std::optional<int> number, bool only_hardware) {
+  VkPhysicalDevice physical = choose(vk, number, only_hardware);
+  note_properties(physical);
+  create_device(physical);
+}
+
+Connection::~Connection() { vk.DestroyDevice(device, nullptr); }
+
+void Connection::note_properties(VkPhysicalDevice physical) {
+  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
+  vk.GetPhysicalDeviceProperties2(physical, &all);
+  vk.GetPhysicalDeviceMemoryProperties(physical, &memory);
+  properties = all.properties;
+  largest_allocation = v11.maxMemoryAllocationSize;
+
+  const auto note = [&](const char* name, VkFlags has) {
+    if (has != 0) features.insert(name);
+  };
+  note("shaderSignedZeroInfNanPreserveFloat16", v12.shaderSignedZeroInfNanPreserveFloat16);
+  note("shaderSignedZeroInfNanPreserveFloat32", v12.shaderSignedZeroInfNanPreserveFloat32);
+  note("shaderSignedZeroInfNanPreserveFloat64", v12.shaderSignedZeroInfNanPreserveFloat64);
+  const VkFlags operations = v11.subgroupSupportedOperations;
+  note("subgroup arithmetic", operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
+  note("subgroup ballot", operations & VK_SUBGROUP_FEATURE_BALLOT_BIT);
+  note("subgroup shuffle", operations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
+  note("subgroup relative shuffle", operations & VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT);
+
+  const auto families = enumerate<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
+    vk.GetPhysicalDeviceQueueFamilyProperties(physical, count, items);
+  });
+  const auto computes = std::ranges::find_if(families, [](const auto& each) { return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  if (computes == families.end()) throw DeviceError("The Vulkan device has no compute queue.");
+  family = computes - families.begin();
+  timestamp_bits = computes->timestampValidBits;
+}
+
+void Connection::create_device(VkPhysicalDevice physical) {
+  const char* const extension = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
+  const auto extensions = enumerate<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+    check(vk.EnumerateDeviceExtensionProperties(physical, nullptr, count, items), "list its extensions");
+  });
+  const bool has_extension = std::ranges::any_of(extensions, [&](const auto& each) { return std::string_view(each.extensionName) == extension; });
+
+  Features offered(has_extension);
+  Features wanted(has_extension);
+  vk.GetPhysicalDeviceFeatures2(physical, &offered.all);
+  const auto take = [&](const char* name, VkBool32 has, VkBool32& enabled) {
+    enabled = has;
+    if (has != 0) features.insert(name);
+  };
+#define TAICHI_TAKE(part, name) take(#name, offered.part.name, wanted.part.name)
+  TAICHI_TAKE(all.features, shaderFloat64);
+  TAICHI_TAKE(all.features, shaderInt64);
+  TAICHI_TAKE(all.features, shaderInt16);
+  TAICHI_TAKE(v11, storageBuffer16BitAccess);
+  TAICHI_TAKE(v12, storageBuffer8BitAccess);
+  TAICHI_TAKE(v12, shaderFloat16);
+  TAICHI_TAKE(v12, shaderInt8);
+  TAICHI_TAKE(v12, shaderBufferInt64Atomics);
+  TAICHI_TAKE(v12, shaderSharedInt64Atomics);
+  TAICHI_TAKE(v12, shaderSubgroupExtendedTypes);
+  TAICHI_TAKE(v12, bufferDeviceAddress);
+  TAICHI_TAKE(atomics, shaderBufferFloat32Atomics);
+  TAICHI_TAKE(atomics, shaderBufferFloat32AtomicAdd);
+  TAICHI_TAKE(atomics, shaderBufferFloat64AtomicAdd);
+#undef TAICHI_TAKE
+
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queue_info{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                           .queueFamilyIndex = family,
+                                           .queueCount = 1,
+                                           .pQueuePriorities = &priority};
+  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                .pNext = &wanted.all,
+                                .queueCreateInfoCount = 1,
+                                .pQueueCreateInfos = &queue_info,
+                                .enabledExtensionCount = has_extension ? 1U : 0U,
+                                .ppEnabledExtensionNames = &extension};
+  check(vk.CreateDevice(physical, &info, nullptr, &device), "open the device");
+  vk.load_device_functions(device);
+  vk.GetDeviceQueue(device, family, 0, &queue);
+}
+
+}  // namespace taichi::runtime::vulkan
