@@ -7,6 +7,7 @@ from taichi import (
     _snode,
     algorithms,
     experimental,
+    graph,
     lang,
     linalg,
     math,
@@ -106,6 +107,8 @@ from taichi.lang.snode import FieldsBuilder, SNode, axes, deactivate_all_snodes,
 from taichi.lang.sparse_ops import activate, append, deactivate, is_active, length, no_activate
 from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
+from taichi.lang.texture import Texture
+from taichi.lang.texture_format import Format
 from taichi.types import ref, sparse_matrix_builder, template
 
 x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch

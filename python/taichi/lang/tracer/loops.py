@@ -15,6 +15,7 @@ from taichi.lang.packs import StructArray
 from taichi.lang.snode import SNode
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import from_scalars
+from taichi.lang.texture_parameter import TextureParameter
 from taichi.lang.trace import KINDS
 from taichi.lang.tracer import indexing
 from taichi.lang.tracer.scopes import Target
@@ -70,7 +71,7 @@ def _space_of(iterable: Any) -> Space:
         return _range_space(iterable)
     if isinstance(iterable, ndrange):
         return Space(iterable.bounds)
-    if isinstance(iterable, ArrayParameter | StructArray):
+    if isinstance(iterable, ArrayParameter | StructArray | TextureParameter):
         return Space([(0, extent) for extent in iterable.shape])
     if isinstance(iterable, SNode) and iterable._field is not None:
         return _space_of(iterable._field)
