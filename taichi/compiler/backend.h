@@ -1,6 +1,7 @@
 // A device, and the way from lowered tasks to code that it runs.
 #pragma once
 
+#include "taichi/codegen/listings.h"
 #include "taichi/compiler/cache.h"
 #include "taichi/compiler/lower.h"
 #include "taichi/runtime/device.h"
@@ -13,6 +14,16 @@ struct CompiledKernel : runtime::Kernel {
 
 // Receives a stage of the code that the options ask to be shown.
 using Show = std::function<void(std::string_view title, std::string_view text)>;
+
+inline codegen::Listings listings_for(const Options& options, const Show& show) {
+  const auto listing = [&](bool wanted, std::string_view title) -> codegen::Listings::Show {
+    if (!wanted) return {};
+    return [&show, title](std::string_view text) { show(title, text); };
+  };
+  return {listing(options.print_llvm_ir, "LLVM IR"),
+          listing(options.print_optimized_llvm_ir, "optimised LLVM IR"),
+          listing(options.print_asm, "assembly")};
+}
 
 class Backend {
  public:
@@ -30,6 +41,7 @@ class Backend {
 
 // Those for GPUs throw runtime::DeviceError if there is no device.
 std::unique_ptr<Backend> make_cpu_backend(const Options& options);
+std::unique_ptr<Backend> make_cuda_backend(const Options& options);
 std::unique_ptr<Backend> make_vulkan_backend(const Options& options);
 
 }  // namespace taichi::compiler

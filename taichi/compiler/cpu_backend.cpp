@@ -9,24 +9,24 @@ namespace {
 class CpuBackend : public Backend {
  public:
   explicit CpuBackend(const Options& options)
-      : options_(options), target_(codegen::cpu::host_target(options.simd)), device_(options.threads, options.random_seed) {}
+      : options_(options),
+        target_(codegen::cpu::host_target(options.simd)),
+        device_(options.threads, options.random_seed) {}
 
   runtime::Device& device() override { return device_; }
-  Machine machine() const override { return {.register_bits = options_.vectorize ? target_.register_bits() : 0}; }
-  std::string identity() const override { return target_.cpu + ' ' + target_.features + (options_.vectorize ? "" : " scalar"); }
+  Machine machine() const override {
+    return {.register_bits = options_.vectorize ? target_.register_bits() : 0};
+  }
+  std::string identity() const override {
+    return target_.cpu + ' ' + target_.features + (options_.vectorize ? "" : " scalar");
+  }
 
   std::vector<std::string> generate(const Lowered& lowered, const Show& show) override {
-    const auto listing = [&](bool wanted, std::string_view title) -> codegen::cpu::Listings::Show {
-      if (!wanted) return {};
-      return [&show, title](std::string_view text) { show(title, text); };
-    };
     std::vector<const ir::Function*> functions;
     functions.reserve(lowered.tasks.list.size());
     for (const passes::Task& task : lowered.tasks.list) functions.push_back(&task.function);
-    return {codegen::cpu::compile(functions, lowered.routines, target_,
-                                  {.llvm_ir = listing(options_.print_llvm_ir, "LLVM IR"),
-                                   .optimized_llvm_ir = listing(options_.print_optimized_llvm_ir, "optimised LLVM IR"),
-                                   .assembly = listing(options_.print_asm, "assembly")})};
+    return {
+        codegen::cpu::compile(functions, lowered.routines, target_, listings_for(options_, show))};
   }
 
   void load(std::vector<std::string>& objects, CompiledKernel& kernel) override {
@@ -47,6 +47,8 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(const Options& options) { return std::make_unique<CpuBackend>(options); }
+std::unique_ptr<Backend> make_cpu_backend(const Options& options) {
+  return std::make_unique<CpuBackend>(options);
+}
 
 }  // namespace taichi::compiler

@@ -14,10 +14,13 @@ using namespace ir;
 
 constexpr int kUsualBlockSize = 128;
 
-bool is_in(const std::vector<bool>& slots, int64_t slot) { return slot < std::ssize(slots) && slots[slot]; }
+bool is_in(const std::vector<bool>& slots, int64_t slot) {
+  return slot < std::ssize(slots) && slots[slot];
+}
 
 // Nothing, unless each bound is a constant or grows with one argument.
-std::optional<runtime::Extent> extent_of(std::array<Op*, 2> bounds, const std::vector<bool>& from_device) {
+std::optional<runtime::Extent> extent_of(std::array<Op*, 2> bounds,
+                                         const std::vector<bool>& from_device) {
   runtime::Extent extent;
   Wide constant = 0;
   for (size_t side = 0; side < 2; ++side) {
@@ -28,8 +31,11 @@ std::optional<runtime::Extent> extent_of(std::array<Op*, 2> bounds, const std::v
     for (auto [value, factor] : sum.terms) {
       if (value->kind == OpKind::cast) value = value->operands[0];
       const bool is_index = value->type.is_integer() && value->type.bits() >= 32;
-      if (value->kind != OpKind::arg || !is_index || is_in(from_device, value->imm) || factor > 1 << 20) return std::nullopt;
-      extent.terms[side] = {static_cast<int>(value->imm), sign * static_cast<int>(factor), value->type.bits() == 64};
+      if (value->kind != OpKind::arg || !is_index || is_in(from_device, value->imm) ||
+          factor > 1 << 20)
+        return std::nullopt;
+      extent.terms[side] = {static_cast<int>(value->imm), sign * static_cast<int>(factor),
+                            value->type.bits() == 64};
     }
   }
   extent.constant = static_cast<int64_t>(std::clamp<Wide>(constant, INT64_MIN, INT64_MAX));
@@ -41,45 +47,51 @@ runtime::Word identity_word(const passes::Reduction& reduction) {
   const Op* const constant = passes::identity(builder, reduction.combiner, reduction.type);
   runtime::Word word = 0;
   runtime::with_type(static_cast<runtime::Element>(reduction.type), [&]<class T>(T) {
-    runtime::write_as(&word, std::is_integral_v<T> ? static_cast<T>(constant->imm) : static_cast<T>(constant->real()));
+    runtime::write_as(&word, std::is_integral_v<T> ? static_cast<T>(constant->imm)
+                                                   : static_cast<T>(constant->real()));
   });
   return word;
 }
 
 }  // namespace
 
-void describe_grid(const passes::Task& task, const Machine& machine, const std::vector<bool>& from_device,
-                   runtime::Task& described) {
-  for (size_t k = 0; k < task.reductions.size(); ++k) described.reductions[k].identity = identity_word(task.reductions[k]);
+void describe_grid(const passes::Task& task, const Machine& machine,
+                   const std::vector<bool>& from_device, runtime::Task& described) {
+  for (size_t k = 0; k < task.reductions.size(); ++k)
+    described.reductions[k].identity = identity_word(task.reductions[k]);
   const Op* const loop = task.loop();
   if (loop == nullptr) return;
   for (size_t k = 0; k < loop->operands.size(); k += 2) {
     const auto extent = extent_of({loop->operands[k], loop->operands[k + 1]}, from_device);
     const Wide most = loop->operands[k + 1]->range.high - loop->operands[k]->range.low;
-    described.extents.push_back(extent.value_or(runtime::Extent{static_cast<int64_t>(std::min<Wide>(most, INT64_MAX))}));
+    described.extents.push_back(
+        extent.value_or(runtime::Extent{static_cast<int64_t>(std::min<Wide>(most, INT64_MAX))}));
     described.has_known_size = described.has_known_size && extent;
   }
 
   int64_t block_bytes = 0;
   walk(task.function.body(), [&](const Op& op) {
     const bool is_shared = op.kind == OpKind::declare && op.buffer->storage == Storage::block;
-    if (is_shared) block_bytes += op.buffer->span().value_or(0) * std::max(Type(op.buffer->type).bytes(), 4);
-    described.sees_threads |= is_shared || op.kind == OpKind::thread || op.kind == OpKind::barrier || op.kind == OpKind::collective;
+    if (is_shared)
+      block_bytes += op.buffer->span().value_or(0) * std::max(Type(op.buffer->type).bytes(), 4);
+    described.sees_threads |= is_shared || op.kind == OpKind::thread ||
+                              op.kind == OpKind::barrier || op.kind == OpKind::collective;
   });
   if (block_bytes > machine.max_block_bytes) {
-    throw Refusal("its shared arrays take " + std::to_string(block_bytes) + " bytes, and this device has " +
-                  std::to_string(machine.max_block_bytes));
+    throw Refusal("its shared arrays take " + std::to_string(block_bytes) +
+                  " bytes, and this device has " + std::to_string(machine.max_block_bytes));
   }
   if (described.sees_threads && task.block_size > machine.max_block_size) {
-    throw Refusal("its block_dim is " + std::to_string(task.block_size) + ", and this device allows " +
-                  std::to_string(machine.max_block_size));
+    throw Refusal("its block_dim is " + std::to_string(task.block_size) +
+                  ", and this device allows " + std::to_string(machine.max_block_size));
   }
   // Otherwise `block_dim` is only a hint, and mostly one that was tuned for another compiler.
   const bool keeps_size = described.sees_threads && task.block_size > 0;
   described.block_size = task.max_threads == 1 ? 1 : keeps_size ? task.block_size : kUsualBlockSize;
 }
 
-void describe_slots(const passes::Task& task, const Machine& machine, const std::vector<bool>& from_device,
+void describe_slots(const passes::Task& task, std::span<const ir::Function> routines,
+                    const Machine& machine, const std::vector<bool>& from_device,
                     runtime::Kernel& kernel) {
   const runtime::OwnSlots& own = kernel.own_slots;
   std::vector<int> needed;
@@ -91,14 +103,20 @@ void describe_slots(const passes::Task& task, const Machine& machine, const std:
       needed.push_back(slot);
     }
   };
-  walk(task.function.body(), [&](const Op& op) {
+  const auto note = [&](const Op& op) {
+    if (op.kind == OpKind::call) writes[own.frame] |= false;  // Routines find all slots there.
     if (op.kind == OpKind::arg) need(static_cast<int>(op.imm));
     if (op.kind == OpKind::set) writes[own.frame] = true;
     if (op.buffer == nullptr || op.buffer->slot < 0) return;
     need(op.buffer->slot);
     writes[op.buffer->slot] |= op.is_write();
     if (op.buffer->overlaps >= 0) writes[-1] |= op.is_write();
-  });
+  };
+  walk(task.function.body(), note);
+  for (const Function& routine : routines) {
+    if (makes_calls(task.function.body())) walk(routine.body(), note);
+  }
+  kernel.draws |= std::ranges::count(needed, runtime::kRandomKeySlot) > 0;
   // Which of two faults comes first does not matter, and a kernel that prints is waited for.
   if (!kernel.prints) writes.erase(own.mailbox);
 

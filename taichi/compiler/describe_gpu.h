@@ -6,11 +6,12 @@
 namespace taichi::compiler {
 
 // While the loop is in one piece. `from_device` says of each slot whether some task fills it.
-void describe_grid(const passes::Task& task, const Machine& machine, const std::vector<bool>& from_device,
-                   runtime::Task& described);
+void describe_grid(const passes::Task& task, const Machine& machine,
+                   const std::vector<bool>& from_device, runtime::Task& described);
 
 // Once the task is ready for its emitter.
-void describe_slots(const passes::Task& task, const Machine& machine, const std::vector<bool>& from_device,
+void describe_slots(const passes::Task& task, std::span<const ir::Function> routines,
+                    const Machine& machine, const std::vector<bool>& from_device,
                     runtime::Kernel& kernel);
 
 }  // namespace taichi::compiler

@@ -2,7 +2,8 @@
 
 namespace taichi::compiler {
 
-GpuBackend::GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Driver> driver, const Machine& machine)
+GpuBackend::GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Driver> driver,
+                       const Machine& machine)
     : options_(options),
       driver_(std::move(driver)),
       machine_(machine),
@@ -12,7 +13,9 @@ std::vector<std::string> GpuBackend::generate(const Lowered& lowered, const Show
   std::vector<std::string> binaries;
   for (size_t k = 0; k < lowered.tasks.list.size(); ++k) {
     const runtime::Task& task = lowered.kernel.tasks[k];
-    binaries.push_back(generate_task({lowered.tasks.list[k].function, task.block_size, task.pushed, lowered.kernel.own_slots.frame}, show));
+    binaries.push_back(generate_task({lowered.tasks.list[k].function, lowered.routines,
+                                      task.block_size, task.pushed, lowered.kernel.own_slots.frame},
+                                     show));
   }
   return binaries;
 }

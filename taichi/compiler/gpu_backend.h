@@ -9,7 +9,8 @@ namespace taichi::compiler {
 
 class GpuBackend : public Backend {
  public:
-  GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Driver> driver, const Machine& machine);
+  GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Driver> driver,
+             const Machine& machine);
 
   runtime::Device& device() override { return device_; }
   Machine machine() const override { return machine_; }

@@ -13,6 +13,7 @@
 #include "taichi/passes/expand_random.h"
 #include "taichi/passes/find_reductions.h"
 #include "taichi/passes/forward_memory.h"
+#include "taichi/passes/gpu/expand_collectives.h"
 #include "taichi/passes/gpu/lower_reports.h"
 #include "taichi/passes/gpu/spread_loop.h"
 #include "taichi/passes/gpu/take_turns.h"
@@ -37,25 +38,16 @@ using namespace passes;
 class Pipeline {
  public:
   Pipeline(const Options& options, const Machine& machine, const Observer& observe)
-      : options_(options),
-        machine_(machine),
-        observe_(observe) {}
+      : options_(options), machine_(machine), observe_(observe) {}
 
   Lowered lower(const Traced& traced) {
     Tasks tasks = split_tasks(optimize(traced.kernel), traced.slots);
     lowered_.tasks = {.shared = tasks.shared, .slots = tasks.slots};
-    for (const ir::Function& routine : traced.routines) add_changes(routine, in_routines_);
     if (machine_.is_gpu) lowered_.kernel.own_slots = {new_slot(), new_slot(), new_slot()};
- for (Task& task : tasks.list) lower_task(std::move(task));
+    for (const ir::Function& routine : traced.routines) add_changes(routine, in_routines_);
+    for (const ir::Function& routine : traced.routines) lower_routine(routine);
+    for (Task& task : tasks.list) lower_task(std::move(task));
     describe_frame(lowered_.tasks, lowered_.kernel);
-
-    // Many threads may be in a routine at once, so its atomics stay as they are.
-    for (const ir::Function& routine : traced.routines) {
-      Task task{.function = optimize(routine)};
-      lower_sparse(task, in_routines_, 1, lowered_.tasks.slots);
-      expand(task.function);
-      lowered_.routines.push_back(std::move(task.function));
-    }
     return std::move(lowered_);
   }
 
@@ -87,31 +79,41 @@ class Pipeline {
     return kernel;
   }
 
+  // Many threads may be in a routine at once, so its atomics stay as they are.
+  void lower_routine(const ir::Function& routine) {
+    Task task{.function = optimize(routine)};
+    lower_sparse(task, in_routines_, 1, lowered_.tasks.slots);
+    expand(task.function);
+    if (machine_.is_gpu) expand_for_gpu(task.function);
+    lowered_.routines.push_back(std::move(task.function));
+  }
+
   void lower_task(Task task) {
     observe_("split_tasks", task.function);
     demote_atomics(task, !machine_.is_gpu);
- observe_("demote_atomics", task.function);
+    observe_("demote_atomics", task.function);
     run("forward_memory", forward_memory, task.function);
     if (!machine_.is_gpu) limit_lanes(task);
 
     if (const ir::Op* loop = task.loop(); loop != nullptr && loop->buffer != nullptr) {
       const ir::Tree& tree = *loop->buffer->tree;
-      finish(
-          listing_tasks(tree, listed_gate(tree, loop->buffer->node), !machine_.is_gpu, lowered_.tasks.slots));
+      finish(listing_tasks(tree, listed_gate(tree, loop->buffer->node), !machine_.is_gpu,
+                           lowered_.tasks.slots));
     }
     Changes changes = ir::makes_calls(task.function.body()) ? in_routines_ : Changes();
     add_changes(task.function, changes);
     // The last to need an index for each axis.
-    const int most_lanes = task.scalar_because.empty() ? std::max(machine_.register_bits / 32, 1) : 1;
+    const int most_lanes =
+        task.scalar_because.empty() ? std::max(machine_.register_bits / 32, 1) : 1;
     lower_sparse(task, changes, most_lanes, lowered_.tasks.slots);
     observe_("lower_sparse", task.function);
     finish(std::move(task));
-    for (const auto& entry : changes)
-      {
+    for (const auto& entry : changes) {
       // On a GPU so many threads race for a cell that the losers' blocks cannot wait.
       const TreeChanges& change = entry.second;
       lowered_.kernel.activates |= std::ranges::count(change.activated, true) > 0;
-      finish(recycling_tasks(*change.tree, machine_.is_gpu ? change.changing() : change.deactivated));
+      finish(
+          recycling_tasks(*change.tree, machine_.is_gpu ? change.changing() : change.deactivated));
     }
   }
 
@@ -143,16 +145,25 @@ class Pipeline {
     for (const Reduction& reduction : task.reductions) from_device_[reduction.slot] = true;
     ir::walk(task.function.body(), [&](const ir::Op& op) {
       if (op.kind == ir::OpKind::set) from_device_[op.imm] = true;
-      kernel.prints |= op.kind == ir::OpKind::print;
     });
 
     spread_loop(task, own.frame, machine_.has_subgroup_sums);
     observe_("spread_loop", task.function);
-    run("take_turns", take_turns, task.function);
+    expand_for_gpu(task.function);
+    describe_slots(task, lowered_.routines, machine_, from_device_, kernel);
+  }
+
+  void expand_for_gpu(ir::Function& function) {
     using namespace runtime::gpu;
-    run("lower_reports", lower_reports, task.function,
-        Mailbox{own.mailbox, own.tag, kFaultWord, kFirstPrintWord, kPrintWords});
-    describe_slots(task, machine_, from_device_, kernel);
+    const runtime::OwnSlots& own = lowered_.kernel.own_slots;
+    ir::walk(function.body(),
+             [&](const ir::Op& op) { lowered_.kernel.prints |= op.kind == ir::OpKind::print; });
+    run("take_turns", take_turns, function);
+    if (machine_.has_warps) run("expand_collectives", expand_collectives, function);
+    // A routine's own frame is of unknown size, so half of the stack is kept for it.
+    run("lower_reports", lower_reports, function,
+        Mailbox{own.mailbox, own.tag, kFaultWord, kFirstPrintWord, kPrintWords},
+        machine_.stack_bytes / 2);
   }
 
   int new_slot() { return lowered_.tasks.slots++; }
@@ -168,7 +179,7 @@ class Pipeline {
   const Observer& observe_;
   Changes in_routines_;
   std::vector<bool> from_device_;  // For each slot, whether a task so far fills it.
- Lowered lowered_;
+  Lowered lowered_;
 };
 
 }  // namespace

@@ -23,9 +23,11 @@ struct Machine {
 
   bool is_gpu = false;
   bool has_subgroup_sums = false;
+  bool has_warps = false;  // And none of the collectives that are made of their instructions.
   int pushed_words = 0;
   int max_block_size = 0;
   int64_t max_block_bytes = 0;
+  int64_t stack_bytes = 0;
 };
 
 struct Lowered {

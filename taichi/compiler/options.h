@@ -16,6 +16,7 @@ struct Options {
   std::optional<int> device;   // Of the GPUs.
   bool only_hardware = false;  // No GPU that a processor emulates.
   int64_t spare_heap_bytes = 0;
+  int64_t stack_bytes = 0;  // For each CUDA thread that recurses.
 
   bool debug = false;  // A launch stops at its first fault.
   bool report_stray_reads = false;

@@ -13,6 +13,8 @@ namespace {
 // Kernels that nothing refers to stay loaded for the next object of the same class, up to here.
 constexpr size_t kMaxLoadedKernels = 2048;
 
+constexpr std::array kBackends = {make_cpu_backend, make_vulkan_backend, make_cuda_backend};
+
 class Stopwatch {
  public:
   std::string lap() {
@@ -31,7 +33,7 @@ class Stopwatch {
 Program::Program(Options options, Log log)
     : options_(std::move(options)),
       log_(std::move(log)),
-      backend_(options_.arch == Arch::cpu ? make_cpu_backend(options_) : make_vulkan_backend(options_)) {
+      backend_(kBackends[static_cast<int>(options_.arch)](options_)) {
   if (!options_.cache_folder.empty()) cache_.emplace(options_.cache_folder, options_.cache_bytes);
 }
 
@@ -40,8 +42,7 @@ std::string Program::key_of(const Traced& traced) const {
   std::ostringstream text;
   text << options_.build << '\n'
        << backend_->identity() << '\n'
-       << options_.report_stray_reads << options_.report_stray_writes << ' '
-       << traced.slots << '\n'
+       << options_.report_stray_reads << options_.report_stray_writes << ' ' << traced.slots << '\n'
        << ir::to_text(traced.kernel);
   for (const ir::Function& routine : traced.routines) text << "routine\n" << ir::to_text(routine);
   return digest(text.view());
@@ -63,7 +64,8 @@ CacheEntry Program::build(const Traced& traced, Listings& listings) {
   };
   Lowered lowered = lower(traced, options_, machine(), observe);
 
-  for (const passes::Task& task : lowered.tasks.list) listings.scalar_because.push_back(task.scalar_because);
+  for (const passes::Task& task : lowered.tasks.list)
+    listings.scalar_because.push_back(task.scalar_because);
   if (lowered.tasks.list.empty()) return {std::move(lowered.kernel), {}};
   std::vector<std::string> objects = backend_->generate(lowered, show);
   log_.write(LogLevel::trace, "code generation: " + stopwatch.lap());
@@ -79,9 +81,9 @@ std::shared_ptr<const CompiledKernel> Program::load(CacheEntry& entry) {
 std::shared_ptr<const CompiledKernel> Program::compile(const Traced& traced, Listings& listings) {
   // There would be nothing to show of a kernel that came from a cache.
   if (options_.prints()) {
- CacheEntry entry = build(traced, listings);
- return load(entry);
-}
+    CacheEntry entry = build(traced, listings);
+    return load(entry);
+  }
 
   const std::string key = key_of(traced);
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;

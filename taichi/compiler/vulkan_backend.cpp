@@ -31,7 +31,8 @@ class VulkanBackend : public GpuBackend {
 }  // namespace
 
 std::unique_ptr<Backend> make_vulkan_backend(const Options& options) {
-  return std::make_unique<VulkanBackend>(options, runtime::vulkan::open(options.device, options.only_hardware));
+  return std::make_unique<VulkanBackend>(
+      options, runtime::vulkan::open(options.device, options.only_hardware));
 }
 
 }  // namespace taichi::compiler

@@ -39,7 +39,8 @@ enum class Storage : uint8_t {
   block,   // The threads of a GPU's block share it. It starts undefined.
 };
 
-inline constexpr std::array<std::string_view, 6> kStorageNames = {"local", "shared", "field", "array", "passed", "block"};
+inline constexpr std::array<std::string_view, 6> kStorageNames = {"local", "shared", "field",
+                                                                  "array", "passed", "block"};
 
 // An offset and a displacement below this cannot wrap an i32 between them.
 inline constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;
@@ -54,6 +55,9 @@ struct Buffer {
   int slot = -1;           // Where the frame holds the address. Locals have none.
   int overlaps = -1;       // Arrays that share a number here may share memory.
   bool strided = false;    // An array whose offsets may be negative or huge.
+  bool aligned =
+      false;     // Its first element is at a multiple of 32 bytes, and once it is flat, each
+                 // cell at a multiple of its size.
   int cell = 1;  // Components that lie side by side, and may be read together. See lower_access.
   int id = -1;   // Its position in the function.
 

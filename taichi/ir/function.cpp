@@ -39,7 +39,10 @@ bool makes_calls(const Block& block) {
 
 bool has_hidden_writes(const Block& block) {
   bool found = makes_calls(block);
-  walk(block, [&](const Op& op) { found = found || op.kind == OpKind::deactivate || op.kind == OpKind::barrier || op.kind == OpKind::collective; });
+  walk(block, [&](const Op& op) {
+    found = found || op.kind == OpKind::deactivate || op.kind == OpKind::barrier ||
+            op.kind == OpKind::collective;
+  });
   return found;
 }
 

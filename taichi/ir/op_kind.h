@@ -154,7 +154,14 @@ inline constexpr int64_t kBounded = 1;
 // run the whole of it one after another, so it may use what an atomic gives.
 inline constexpr int64_t kInTurn = 2;
 
-enum class Thread : uint8_t { in_grid, grid_size, in_block, in_subgroup, subgroup_size };
+enum class Thread : uint8_t {
+  in_grid,
+  grid_size,
+  in_block,
+  in_subgroup,
+  subgroup_size,
+  stack_used
+};
 
 // The first two wait for the other threads. All order the accesses before and after them.
 enum class Barrier : uint8_t { block, subgroup, block_memory, subgroup_memory, device_memory };

@@ -63,7 +63,8 @@ class Demoter : public Rewriter {
     Dependence dependence(source_, *loop);
     for (const Accesses& group : group_accesses(loop->body())) {
       if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
-      const bool copied = has_copies && suits_copies(group, uses) && !(deactivates && group[0]->buffer->tree);
+      const bool copied =
+          has_copies && suits_copies(group, uses) && !(deactivates && group[0]->buffer->tree);
       if (copied) task.scatters.push_back(*group[0]->buffer);
       decide(group, copied ? Fate::accumulate : Fate::atomic);
     }

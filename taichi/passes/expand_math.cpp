@@ -25,7 +25,25 @@ constexpr std::array kHalfPiF32 = {0x1.92p+0, 0x1.fb4p-12, 0x1.444p-24, 0x1.68c2
 constexpr double kMaxReducedAngle = 1e6;
 constexpr double kMaxReducedAngleF32 = 8192;
 // The binary digits of 2 / pi, after a word of zeros.
-constexpr std::array<uint64_t, 19> kTwoOverPi = {0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x6492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08};
+constexpr std::array<uint64_t, 19> kTwoOverPi = {0,
+                                                 0xa2f9836e4e441529,
+                                                 0xfc2757d1f534ddc0,
+                                                 0xdb6295993c439041,
+                                                 0xfe5163abdebbc561,
+                                                 0xb7246e3a424dd2e0,
+                                                 0x6492eea09d1921c,
+                                                 0xfe1deb1cb129a73e,
+                                                 0xe88235f52ebb4484,
+                                                 0xe99c7026b45f7e41,
+                                                 0x3991d639835339f4,
+                                                 0x9c845f8bbdf9283b,
+                                                 0x1ff897ffde05980f,
+                                                 0xef2f118b5a0a6d1f,
+                                                 0x6d367ecf27cb09b7,
+                                                 0x4f463f669e5fea2d,
+                                                 0x7527bac7ebe5f17b,
+                                                 0x3d0739f78a5292ea,
+                                                 0x6bfb5fb11f8d5d08};
 
 // An IR value that formulas can be written with. A number takes the type of the other operand.
 class Term {
@@ -108,7 +126,8 @@ Term exp(Term x) {
 
 // Subnormal numbers count as zero.
 Term is_tiny(Term x) {
-  return magnitude(x) < (x.is_f64() ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min());
+  return magnitude(x) <
+         (x.is_f64() ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min());
 }
 
 // x = 2^n (1 + f), where 1 + f is within a factor of sqrt(2) of 1.
@@ -166,7 +185,8 @@ Angle reduce_huge_angle(Term x) {
                      ((m & half) * (low >> 32) >> 32);
   const Term n = ((turns + x.word(uint64_t{1} << 61)) >> 62).to(Scalar::i32);
   const Term r = (turns << 2).as(Scalar::i64).to(x.op()->type.scalar) * (pi * 0x1p-65);
-  return {(x < 0).choose(-n, n), (magnitude(x) < kInfinity).choose(with_sign_of(x, r), x.like(kNan))};
+  return {(x < 0).choose(-n, n),
+          (magnitude(x) < kInfinity).choose(with_sign_of(x, r), x.like(kNan))};
 }
 
 Term trigonometric(OpKind kind, const Angle& angle) {
@@ -206,7 +226,9 @@ Term atan2(Term y, Term x) {
 }
 
 // The error of the logarithm is multiplied by y, so a power needs more digits than it gives.
-Term power_in_f64(Term a, Term y) { return exp(y.to(Scalar::f64) * log(a.to(Scalar::f64))).to(Scalar::f32); }
+Term power_in_f64(Term a, Term y) {
+  return exp(y.to(Scalar::f64) * log(a.to(Scalar::f64))).to(Scalar::f32);
+}
 
 // The same with pairs of numbers. The product of two upper halves is exact.
 Term power_in_halves(Term a, Term y) {
@@ -226,7 +248,8 @@ Term power_in_halves(Term a, Term y) {
   const Term z = leading + trailing;
   const Term rough = y * with_special_logs(a, high);
   const Term ordinary = magnitude(rough) < 1000;
-  const Term missed = (ordinary & (magnitude(z) < 1000)).choose(trailing - (z - leading), a.like(0));
+  const Term missed =
+      (ordinary & (magnitude(z) < 1000)).choose(trailing - (z - leading), a.like(0));
   return exp(ordinary.choose(z, rough)) * (missed + 1);
 }
 
@@ -241,7 +264,8 @@ Term pow(Term x, Term y, Term (&power_of_size)(Term, Term)) {
 
 class MathExpander : public Rewriter {
  public:
-  MathExpander(const Function& task, bool has_library) : Rewriter(task), has_library_(has_library) {}
+  MathExpander(const Function& task, bool has_library)
+      : Rewriter(task), has_library_(has_library) {}
 
  private:
   void visit(const Op& op) override {
@@ -280,8 +304,9 @@ class MathExpander : public Rewriter {
   Angle reduce_any_angle(Term x) {
     const Angle usual = x.is_f64() ? reduce_angle(x, kHalfPi) : reduce_angle(x, kHalfPiF32);
     const auto parts = [](const Angle& angle) { return Values{angle.n.op(), angle.r.op()}; };
-    const Values chosen = b_.branch((magnitude(x) > (x.is_f64() ? kMaxReducedAngle : kMaxReducedAngleF32)).op(),
-        [&] { return parts(reduce_huge_angle(x)); }, [&] { return parts(usual); });
+    const Values chosen =
+        b_.branch((magnitude(x) > (x.is_f64() ? kMaxReducedAngle : kMaxReducedAngleF32)).op(),
+                  [&] { return parts(reduce_huge_angle(x)); }, [&] { return parts(usual); });
     return {{b_, chosen[0]}, {b_, chosen[1]}};
   }
 
@@ -290,6 +315,8 @@ class MathExpander : public Rewriter {
 
 }  // namespace
 
-Function expand_math(const Function& task, bool has_library) { return MathExpander(task, has_library).run(); }
+Function expand_math(const Function& task, bool has_library) {
+  return MathExpander(task, has_library).run();
+}
 
 }  // namespace taichi::passes

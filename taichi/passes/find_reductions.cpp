@@ -179,7 +179,8 @@ class ReductionFinder : public Rewriter {
     for (const Accesses& group : groups) {
       // An update after the loop would activate a sparse cell even if no iteration had.
       const Buffer& buffer = *group[0]->buffer;
-      if (buffer.storage == ir::Storage::local || !(calls || buffer.tree || buffer.storage == ir::Storage::block)) {
+      if (buffer.storage == ir::Storage::local ||
+          !(calls || buffer.tree || buffer.storage == ir::Storage::block)) {
         find_places(loop, group, places);
       }
       if (!is_carried(group, places)) continue;

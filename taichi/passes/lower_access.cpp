@@ -36,6 +36,14 @@ class AccessLowering : public Rewriter {
         span ? ir::Size{*span} : ir::Size{.slot = buffer.slot + ir::kArrayCountSlot};
     flat.axes = {{{.extent = count, .stride = {1}}}};
     flat.cell = cell_of(buffer);
+    flat.aligned = buffer.aligned && flat.cell > 1 && flat.cell != 3;
+    for (const ir::Axis& axis : buffer.axes) {
+      for (const auto& [extent, stride] : axis) {
+        const bool is_within = extent.is_constant() && extent.value * stride.value <= flat.cell;
+        flat.aligned =
+            flat.aligned && stride.is_constant() && (is_within || stride.value % flat.cell == 0);
+      }
+    }
     return flat;
   }
 

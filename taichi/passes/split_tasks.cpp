@@ -120,7 +120,7 @@ class Splitter : public Rewriter {
               .kind = loop.buffer != nullptr ? TaskKind::sparse_loop : TaskKind::plain,
               .site = loop.site,
               .max_threads = ir::max_threads_of(loop.imm),
-.block_size = ir::block_size_of(loop.imm)};
+              .block_size = ir::block_size_of(loop.imm)};
     for (const Op* result : loop.results) {
       int& slot = facts_[result->id].slot;
       if (slot < 0) slot = tasks_.slots++;

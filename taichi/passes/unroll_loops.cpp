@@ -40,7 +40,7 @@ class Unroller : public Rewriter {
       if (op->kind == OpKind::for_ && op->body().yields[0]->is_true()) {
         trips = few_trips(*op, 0, kMaxTrips);
       } else if (op->kind == OpKind::parallel && op->operands.size() > 2 && op->buffer == nullptr &&
- ir::block_size_of(op->imm) == 0) {
+                 ir::block_size_of(op->imm) == 0) {
         trips = few_trips(*op, op->body().params.size() - 1, kMaxShortAxis);
       }
       if (trips && (*trips <= 1 ||

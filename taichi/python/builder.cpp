@@ -68,17 +68,19 @@ class TraceBuilder {
   }
 
   int collective(int type, const Ids& operands, int what, int combiner) {
-    return emit_checked(int(OpKind::collective), scalar(type), values(operands), {.imm = what, .combiner = OpKind(combiner)});
+    return emit_checked(int(OpKind::collective), scalar(type), values(operands),
+                        {.imm = what, .combiner = OpKind(combiner)});
   }
 
   int add_buffer(bool is_array, int type,
                  const std::vector<std::vector<std::pair<Pair, Pair>>>& axes, int slot,
-                 int overlaps, bool strided) {
+                 int overlaps, bool strided, bool aligned) {
     Buffer buffer{.storage = is_array ? Storage::array : Storage::field,
                   .type = scalar(type),
                   .slot = slot,
                   .overlaps = overlaps,
-                  .strided = strided};
+                  .strided = strided,
+                  .aligned = aligned};
     for (const auto& digits : axes) {
       Axis& axis = buffer.axes.emplace_back();
       for (const auto& [extent, stride] : digits) {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "taichi/runtime/memory.h"
 #include "taichi/runtime/element.h"
+#include "taichi/runtime/memory.h"
 
 namespace taichi::python {
 

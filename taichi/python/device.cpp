@@ -28,7 +28,8 @@ std::shared_ptr<Memory> allocate(Program& program, size_t bytes) {
 }
 
 Spot spot_of(const Memory& memory, size_t offset, size_t bytes) {
-  if (offset > memory.size() || bytes > memory.size() - offset) throw std::out_of_range("a transfer leaves its memory");
+  if (offset > memory.size() || bytes > memory.size() - offset)
+    throw std::out_of_range("a transfer leaves its memory");
   return dynamic_cast<const runtime::gpu::Block&>(memory).spot() + offset;
 }
 
@@ -61,7 +62,8 @@ void fill(Program& program, const Memory& memory, size_t offset, size_t bytes, u
   transfer(program, [&](auto& queue) { queue.fill(spot, bytes, pattern); });
 }
 
-void copy(Program& program, const Memory& to, size_t to_offset, const Memory& from, size_t from_offset, size_t bytes) {
+void copy(Program& program, const Memory& to, size_t to_offset, const Memory& from,
+          size_t from_offset, size_t bytes) {
   const Spot target = spot_of(to, to_offset, bytes);
   const Spot source = spot_of(from, from_offset, bytes);
   transfer(program, [&](auto& queue) { queue.copy(target, source, bytes); });
@@ -73,7 +75,8 @@ void deliver(const runtime::Context& context, runtime::Word tag) {
   if (!context.first_fault() && context.prints().empty()) return;
   py::list reports;
   const auto add = [&](const runtime::Report& item) {
-    const py::bytes words(reinterpret_cast<const char*>(item.values.data()), item.values.size() * sizeof(runtime::Word));
+    const py::bytes words(reinterpret_cast<const char*>(item.values.data()),
+                          item.values.size() * sizeof(runtime::Word));
     reports.append(py::make_tuple(item.tag != 0 ? item.tag : tag, item.fault, item.site, words));
   };
   for (const runtime::Report& print : context.prints()) add(print);
@@ -87,9 +90,22 @@ void bind_device(py::module_& module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const runtime::DeviceError& error) {
-      py::set_error(py::module_::import("taichi.lang.exception").attr("TaichiDeviceError"), error.what());
+      py::set_error(py::module_::import("taichi.lang.exception").attr("TaichiDeviceError"),
+                    error.what());
     }
   });
+  py::class_<runtime::gpu::Replayer>(module, "Replayer")
+      .def(py::init<>())
+      .def_property_readonly(
+          "is_recorded",
+          [](const runtime::gpu::Replayer& replayer) { return replayer.recording != nullptr; })
+      .def("begin",
+           [](runtime::gpu::Replayer&, Program& program) {
+             transfer(program, [](auto& queue) { queue.begin_graph(); });
+           })
+      .def("end", [](runtime::gpu::Replayer& replayer, Program& program) {
+        transfer(program, [&](auto& queue) { queue.end_graph(replayer); });
+      });
   module.def("sync", &sync);
   module.def("allocate", &allocate);
   module.def("download", &download, py::arg(), py::arg(), py::arg(), py::arg().noconvert());

@@ -19,8 +19,8 @@
 namespace taichi::python {
 namespace {
 
-using runtime::Memory;
 using runtime::Element;
+using runtime::Memory;
 using runtime::Word;
 
 // Up to the first, a launch keeps Python's lock. Beyond the second, Ctrl-C must be able to stop it.
@@ -50,7 +50,7 @@ struct Specialization {
   std::vector<Slot> results;
   py::object make_result;  // From the list of results. None for a single number, or nothing.
   py::object inspect;      // If not None, is called before each launch.
-  Word tag;  // Comes back with the reports of its launches.
+  Word tag;                // Comes back with the reports of its launches.
 };
 
 struct Launcher {
@@ -156,19 +156,21 @@ class Call {
     pins_.clear();
     pins_.reserve(specialization.fields.size());
     return std::ranges::all_of(specialization.fields, [&](const Specialization::Field& field) {
-      const auto& memory = pins_.emplace_back(field.allocation.lock(), field.slot, field.byte_offset).memory;
+      const auto& memory =
+          pins_.emplace_back(field.allocation.lock(), field.slot, field.byte_offset).memory;
       return memory && !memory->retired();
     });
   }
 
   void pack_arguments(const Specialization& specialization) {
     const bool on_gpu = specialization.program->options().arch != compiler::Arch::cpu;
- auto array = arrays_.begin();
+    auto array = arrays_.begin();
     for (size_t k = 0; k < launcher_.parameters.size(); ++k) {
       const auto [kind, detail] = launcher_.parameters[k];
       Word* const slot = &frame_[specialization.parameter_slots[k]];
       if (kind == Parameter::array) {
-        if (on_gpu && !array->is_ndarray()) host_arrays_.push_back(array->as_host_array(specialization.parameter_slots[k]));
+        if (on_gpu && !array->is_ndarray())
+          host_arrays_.push_back(array->as_host_array(specialization.parameter_slots[k]));
         (array++)->write(slot);
       }
       if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k)))
@@ -182,10 +184,13 @@ class Call {
     compiler::Program& program = *specialization.program;
     const runtime::Kernel& kernel = *specialization.kernel;
     runtime::Context context(program.options().debug);
-    runtime::Launch launch{kernel, frame_, pins_, host_arrays_, !specialization.results.empty(), specialization.tag};
+    runtime::Launch launch{
+        kernel, frame_, pins_, host_arrays_, !specialization.results.empty(), specialization.tag};
     if (program.options().profile) launch.task_names = specialization.task_names;
     const auto start = [&] { program.device().launch(launch, context); };
-    const auto run = [&] { kernel.needs_large_stack ? runtime::with_large_stack(std::cref(start)) : start(); };
+    const auto run = [&] {
+      kernel.needs_large_stack ? runtime::with_large_stack(std::cref(start)) : start();
+    };
     // Any launch on a GPU may have to wait for earlier ones.
     const bool on_gpu = program.options().arch != compiler::Arch::cpu;
     if (kernel.cycles <= kBriefCycles && !on_gpu) {
@@ -219,7 +224,7 @@ class Call {
   std::vector<ArrayArgument> arrays_;
   std::vector<py::object> views_;
   std::vector<runtime::Binding> pins_;
- std::vector<runtime::HostArray> host_arrays_;
+  std::vector<runtime::HostArray> host_arrays_;
   std::vector<Word> frame_;
 };
 
@@ -242,7 +247,8 @@ Specialization make_specialization(
     std::shared_ptr<compiler::Program> program, std::shared_ptr<compiler::CompiledKernel> kernel,
     std::vector<std::string> task_names, std::vector<int> parameter_slots,
     const std::vector<std::tuple<int, std::shared_ptr<Memory>, size_t>>& fields,
-    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect, Word tag) {
+    const std::vector<std::pair<int, int>>& results, py::object make_result, py::object inspect,
+    Word tag) {
   Specialization made{std::move(program), std::move(kernel), std::move(task_names),
                       std::move(parameter_slots)};
   for (const auto& [slot, allocation, offset] : fields)

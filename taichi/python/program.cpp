@@ -15,10 +15,12 @@ void bind_options(py::module_& module) {
       .def(py::init<>())
       .def("limit_simd", [](Options& options,
                             int level) { options.simd = static_cast<codegen::cpu::Simd>(level); })
-      .def("choose_arch", [](Options& options, int arch) { options.arch = static_cast<Arch>(arch); })
+      .def("choose_arch",
+           [](Options& options, int arch) { options.arch = static_cast<Arch>(arch); })
       .def_readwrite("device", &Options::device)
       .def_readwrite("only_hardware", &Options::only_hardware)
       .def_readwrite("spare_heap_bytes", &Options::spare_heap_bytes)
+      .def_readwrite("stack_bytes", &Options::stack_bytes)
       .def_readwrite("debug", &Options::debug)
       .def_readwrite("report_stray_reads", &Options::report_stray_reads)
       .def_readwrite("report_stray_writes", &Options::report_stray_writes)

@@ -11,7 +11,8 @@ namespace {
 using NodeRow =
     std::tuple<int, int, std::vector<std::pair<int, int64_t>>, int64_t, int64_t, int64_t>;
 
-std::shared_ptr<SparseHeap> make_heap(std::shared_ptr<compiler::Program> program, const std::vector<NodeRow>& rows, int64_t root_bytes) {
+std::shared_ptr<SparseHeap> make_heap(std::shared_ptr<compiler::Program> program,
+                                      const std::vector<NodeRow>& rows, int64_t root_bytes) {
   ir::Tree tree;
   for (const auto& [kind, parent, splits, offset, cell_bytes, size] : rows) {
     ir::Node& node =
@@ -36,7 +37,8 @@ std::pair<size_t, int64_t> count_bytes(const SparseHeap& heap) {
                            words[ir::ledger::word(node, ir::ledger::retired)];
     spare += blocks * heap.tree[node].block_units() * ir::kBlockUnit;
   }
-  return {runtime::read_as<runtime::Ledger>(words.data()).used_bytes() - heap.tree[0].offset, spare};
+  return {runtime::read_as<runtime::Ledger>(words.data()).used_bytes() - heap.tree[0].offset,
+          spare};
 }
 
 }  // namespace
@@ -46,7 +48,8 @@ void bind_trees(py::module_& module) {
   py::class_<SparseHeap, runtime::Memory, std::shared_ptr<SparseHeap>>(module, "Heap")
       .def(py::init(&make_heap))
       .def("count_bytes", &count_bytes)
-      .def("clear", [](SparseHeap& heap) { run_unlocked(heap.program->mutex(), [&] { heap.heap->clear(); });
+      .def("clear", [](SparseHeap& heap) {
+        run_unlocked(heap.program->mutex(), [&] { heap.heap->clear(); });
       });
 }
 

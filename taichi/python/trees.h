@@ -7,7 +7,9 @@ namespace taichi::python {
 
 // A heap, with the layout that kernels are compiled against.
 struct SparseHeap : runtime::Memory {
-  void bind(runtime::Word* slots, size_t byte_offset, bool may_grow) override { heap->bind(slots, byte_offset, may_grow); }
+  void bind(runtime::Word* slots, size_t byte_offset, bool may_grow) override {
+    heap->bind(slots, byte_offset, may_grow);
+  }
 
   std::shared_ptr<compiler::Program> program;
   std::shared_ptr<runtime::Heap> heap;

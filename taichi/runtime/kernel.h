@@ -124,6 +124,7 @@ struct KernelTraits {
   OwnSlots own_slots;
   bool needs_frame = false;  // In the device's memory.
   bool prints = false;
+  bool draws = false;  // Random numbers.
 };
 
 struct Kernel : KernelTraits {

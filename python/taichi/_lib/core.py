@@ -15,9 +15,13 @@ GGUI_AVAILABLE = False
 
 def _is_available(arch: Arch) -> bool:
     try:
-        return arch in BACK_ENDS and bool(_core.Program(core_options(Config(arch=arch)), runtime.log))
+        return arch in BACK_ENDS and bool(
+            _core.Program(core_options(Config(arch=arch)), runtime.log)
+        )
     except TaichiDeviceError:
         return False
 
 
-with_cuda, with_metal, with_vulkan = (functools.partial(_is_available, arch) for arch in (Arch.cuda, Arch.metal, Arch.vulkan))
+with_cuda, with_metal, with_vulkan = (
+    functools.partial(_is_available, arch) for arch in (Arch.cuda, Arch.metal, Arch.vulkan)
+)

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from taichi import _core
 from taichi.graph.arguments import Arg
 from taichi.graph.dispatch import Dispatch
+from taichi.lang.config import Arch
 from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError
 from taichi.lang.kernel import Kernel
+from taichi.lang.runtime import runtime
 from taichi.lang.trace import require_python_scope
 from taichi.lang.value import describe
 
@@ -33,6 +36,7 @@ class Graph:
             self._spans[dispatch] = slice(end, end := end + dispatch.width)
         self.args = _by_name(arg for dispatch in self._spans for arg in dispatch.args)
         self._launches = [(each.launcher, self._spans[each]) for each in self.dispatches]
+        self._reset()
 
     def run(self, args: Mapping[str, Any]) -> None:
         """Launches the kernels in order, or none of them if a value does not fit its `Arg`."""
@@ -40,7 +44,20 @@ class Graph:
         if missing := [name for name in self.args if name not in args]:
             raise TaichiRuntimeError(f"The graph is given no value for {missing}.")
         accepted = {name: arg._accept(args[name]) for name, arg in self.args.items()}
-        self._launch_all(tuple(leaf for each in self._spans for leaf in each.leaves(accepted)))
+        values = tuple(leaf for each in self._spans for leaf in each.leaves(accepted))
+        if runtime.config.arch is Arch.x64:
+            self._launch_all(values)
+            return
+        with runtime.lock:
+            runtime.dependents.add(self)
+            self._replayer.begin(runtime.program)
+            try:
+                self._launch_all(values)
+            finally:
+                self._replayer.end(runtime.program)
+
+    def _reset(self) -> None:
+        self._replayer = _core.Replayer()
 
     def _launch_all(self, values: tuple[Any, ...]) -> None:
         """`values` holds only numbers and ndarrays."""

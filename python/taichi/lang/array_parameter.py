@@ -60,7 +60,13 @@ class ArrayParameter:
             axes = [[self._digit(axis)] for axis in range(signature.axes)]
             is_strided = signature.layout != _COMPACT
             trace.buffers[self] = trace.builder.add_buffer(
-                True, self.dtype.code, axes, self.slot, signature.overlaps, is_strided
+                True,
+                self.dtype.code,
+                axes,
+                self.slot,
+                signature.overlaps,
+                is_strided,
+                bool(signature.is_ndarray),
             )
         return trace.buffers[self]
 

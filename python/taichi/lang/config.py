@@ -13,7 +13,7 @@ LOG_LEVELS = ("trace", "debug", "info", "warn", "error", "critical")
 SIMD_LEVELS = ("sse4", "avx2", "avx512")
 
 Arch = enum.Enum("Arch", "x64 arm64 cuda amdgpu metal opengl gles vulkan dx11 dx12")
-BACK_ENDS = (Arch.x64, Arch.vulkan)
+BACK_ENDS = (Arch.x64, Arch.vulkan, Arch.cuda)
 Extension = enum.Enum(
     "Extension", "sparse quant mesh quant_basic data64 adstack bls assertion extfunc"
 )
@@ -38,9 +38,7 @@ HINTS: dict[str, Any] = {
         use_unified_memory verbose_kernel_launches""".split(),
         False,
     ),
-    **dict.fromkeys(
-        "ad_stack_size cuda_stack_limit gpu_max_reg max_block_dim saturating_grid_dim".split(), 0
-    ),
+    **dict.fromkeys("ad_stack_size gpu_max_reg max_block_dim saturating_grid_dim".split(), 0),
     "auto_mesh_local_default_occupacy": 4,
     "default_cpu_block_dim": 32,
     "default_gpu_block_dim": 128,
@@ -84,6 +82,7 @@ class Config:
     cpu_max_num_threads: int = dataclasses.field(default_factory=_core.available_threads)
     simd: str = "auto"
     device_memory_GB: float = 0.25  # noqa: N815 (Taichi's name)
+    cuda_stack_limit: int = 0
     kernel_profiler: bool = False
     offline_cache: bool = True
     offline_cache_file_path: str = dataclasses.field(default_factory=_cache_folder)
@@ -152,6 +151,7 @@ def core_options(config: Config, only_hardware: bool = False) -> _core.Options:
         options.device = _from_text("TI_VISIBLE_DEVICE", number, 0)
     options.only_hardware = only_hardware
     options.spare_heap_bytes = int(max(config.device_memory_GB, 2**-10) * 2**30)
+    options.stack_bytes = 2 * max(config.cuda_stack_limit, 4096)
     options.debug = config.debug
     options.report_stray_reads = config.check_out_of_bound
     options.report_stray_writes = config.check_out_of_bound or config.stray_writes == "raise"

@@ -202,7 +202,9 @@ class Container(_core.Cells):
     def _write_all(self, array: np.ndarray) -> None:
         """`array` holds all elements, or one for all."""
         layout = self._layout
-        array = array.reshape(layout.digit_shape) if array.ndim > len(self._element_shape) else array
+        array = (
+            array.reshape(layout.digit_shape) if array.ndim > len(self._element_shape) else array
+        )
         if layout.allocation.is_host:
             copy_into(layout.view, array)
         else:

@@ -25,7 +25,10 @@ class DeviceElements:
         self._is_packed = _span(self._digits) == math.prod(layout.shape)
         components = [axis[0] for axis in layout.axes[len(layout.axes) - component_axes :]]
         self._element_shape = tuple(extent for extent, _ in components)
-        offsets = [int(np.dot(key, [stride for _, stride in components])) for key in np.ndindex(self._element_shape)]
+        offsets = [
+            int(np.dot(key, [stride for _, stride in components]))
+            for key in np.ndindex(self._element_shape)
+        ]
         is_one_run = offsets == list(range(len(offsets)))
         self._runs = [0] if is_one_run else offsets
 
@@ -75,7 +78,13 @@ class DeviceElements:
         if self.can_fill(array):
             word = np.empty(4 // self._size, layout.dtype.numpy)
             copy_into(word, array)
-            _core.fill(runtime.program, layout.allocation, layout.byte_offset, self._bytes, int(word.view(np.uint32)[0]))
+            _core.fill(
+                runtime.program,
+                layout.allocation,
+                layout.byte_offset,
+                self._bytes,
+                int(word.view(np.uint32)[0]),
+            )
             return
         copy = np.empty(self._bytes, np.uint8)
         if not self._is_packed:
@@ -89,5 +98,12 @@ class DeviceElements:
         if not self._is_packed or (own.dtype, own.axes) != (other.dtype, other.axes):
             return False
         if (own.allocation, own.byte_offset) != (other.allocation, other.byte_offset):
-            _core.copy(runtime.program, own.allocation, own.byte_offset, other.allocation, other.byte_offset, self._bytes)
+            _core.copy(
+                runtime.program,
+                own.allocation,
+                own.byte_offset,
+                other.allocation,
+                other.byte_offset,
+                self._bytes,
+            )
         return True

@@ -265,7 +265,11 @@ class LeafField(Field):
 
     @property
     def _is_plain(self) -> bool:
-        return not self._is_indirect and len(self._leaf_fields()) == 1 and self._leaf_fields()[0] is self
+        return (
+            not self._is_indirect
+            and len(self._leaf_fields()) == 1
+            and self._leaf_fields()[0] is self
+        )
 
     def _read(self, key: Any) -> Any:
         if not self._is_indirect:
@@ -318,7 +322,13 @@ class LeafField(Field):
                 for digits in self._layout.axes
             ]
             trace.buffers[self] = trace.builder.add_buffer(
-                False, self.dtype.code, sizes, self._address_slot(), -1, False
+                False,
+                self.dtype.code,
+                sizes,
+                self._address_slot(),
+                -1,
+                False,
+                self._layout.byte_offset % 32 == 0,
             )
         return trace.buffers[self]
 

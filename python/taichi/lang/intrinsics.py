@@ -69,6 +69,7 @@ def static_print(*args: Any, **kwargs: Any) -> None:
 
 def get_addr(f: LeafField, indices: Any) -> Any:
     """The address of an element, as a u64."""
+    f = getattr(f, "_field", None) or f  # Its `snode` stands for it.
     if isinstance(f, MatrixField):
         f = f.get_scalar_field(0, 0)
     if f._quant:

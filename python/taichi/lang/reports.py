@@ -72,8 +72,9 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
             return "The recursion is so deep that the stack would overflow."
         case Fault.heap_full:
             advice = (
-                "" if runtime.config.arch.name == "x64" else
-                " On a GPU a tree grows only between launches: raise `device_memory_GB` to what one needs."
+                ""
+                if runtime.config.arch.name == "x64"
+                else " On a GPU a tree grows only between launches: raise `device_memory_GB` to what one needs."
             )
             return f"There is no memory left for more active cells. The write was dropped.{advice}"
         case Fault.list_full:
@@ -110,7 +111,9 @@ book = SiteBook()
 def deliver(reports: list[tuple[int, int, int, bytes]]) -> Exception | None:
     """Writes out the prints of launches, and gives the error for their fault, if they had one."""
     printed = "".join(
-        render(book.sites[tag][site].subject, words) for tag, fault, site, words in reports if not fault
+        render(book.sites[tag][site].subject, words)
+        for tag, fault, site, words in reports
+        if not fault
     )
     if printed and sys.stdout is not None:
         sys.stdout.write(printed)

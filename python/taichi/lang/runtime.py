@@ -116,7 +116,7 @@ def _wanted_archs(arch: Any) -> list[Arch]:
 def _start_on_first(wanted: list[Arch], config: Config, enable_fallback: bool) -> None:
     """Given a choice, a GPU that the processor only emulates is no better than the processor."""
     reasons = []
-    for config.arch in [arch for arch in wanted if arch in BACK_ENDS]:  # noqa: B020
+    for config.arch in [arch for arch in wanted if arch in BACK_ENDS]:
         try:
             return runtime.start(config, core_options(config, only_hardware=len(wanted) > 1))
         except TaichiDeviceError as error:

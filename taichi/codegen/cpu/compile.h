@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "taichi/codegen/cpu/target.h"
+#include "taichi/codegen/listings.h"
 #include "taichi/ir/function.h"
 
 namespace taichi::codegen::cpu {
@@ -16,14 +17,6 @@ inline constexpr const char* kReportSymbol = "taichi_report";
 
 inline std::string task_symbol(size_t task) { return "task" + std::to_string(task); }
 inline std::string routine_symbol(size_t routine) { return "routine" + std::to_string(routine); }
-
-// Those that are set receive the text of their stage.
-struct Listings {
-  using Show = std::function<void(std::string_view)>;
-  Show llvm_ir;
-  Show optimized_llvm_ir;
-  Show assembly;
-};
 
 // Gives a position-independent ELF object, with a `task_symbol` for each task. Thread-safe.
 std::string compile(std::span<const ir::Function* const> tasks,

@@ -52,20 +52,6 @@ class TaskEmitter : public Emitter {
     return b_.CreateConstGEP1_64(b_.getInt64Ty(), parameter(array), number);
   }
 
-  // A u1 takes a byte.
-  llvm::Type* memory_type(ir::Type type) {
-    return type_of(type.is_bool() ? type.with_scalar(ir::Scalar::u8) : type);
-  }
-
-  Value* to_memory(Value* value) {
-    llvm::Type* const type = value->getType();
-    return type->isIntOrIntVectorTy(1) ? b_.CreateZExt(value, type->getWithNewBitWidth(8)) : value;
-  }
-
-  Value* from_memory(Value* value, ir::Type type) {
-    return type.is_bool() ? b_.CreateIsNotNull(value) : value;
-  }
-
   void reserve_stack(int64_t bytes) {
     stack_bytes_ += bytes;
     const int64_t limit = is_routine_ ? kMaxRoutineBytes : kMaxTaskBytes;
@@ -242,37 +228,10 @@ class TaskEmitter : public Emitter {
   }
 
   Value* emit_atomic(const Op& op, Value* address, Value* value) {
-    using llvm::AtomicRMWInst;
-    constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
-    if (op.kind == OpKind::swap_if) {  // It may publish a block, whose contents must come first.
-      Value* const outcome = b_.CreateAtomicCmpXchg(address, get(op.operands[2]), value, {},
-                                                    llvm::AtomicOrdering::AcquireRelease,
-                                                    llvm::AtomicOrdering::Acquire);
-      return b_.CreateExtractValue(outcome, 0);
-    }
-    if (op.type.is_integer() && op.combiner == OpKind::add) {
-      return b_.CreateAtomicRMW(AtomicRMWInst::Add, address, value, {}, kRelaxed);
-    }
-    // Compare and swap, but only if the value changes: most minima and flags do not.
-    llvm::Type* const word = b_.getIntNTy(op.type.bytes() * 8);
-    llvm::LoadInst* const first = b_.CreateLoad(word, address);
-    first->setAtomic(kRelaxed);
-    llvm::BasicBlock* const retry = add_block("retry");
-    llvm::BasicBlock* const swap = add_block("swap");
-    llvm::BasicBlock* const done = add_block("swapped");
-    b_.CreateBr(retry);
-    b_.SetInsertPoint(retry);
-    llvm::PHINode* const seen = b_.CreatePHI(word, 2);
-    seen->addIncoming(first, first->getParent());
-    Value* const old = b_.CreateBitCast(seen, value->getType());
-    Value* const wanted = b_.CreateBitCast(emit_binary(op.combiner, op.type, old, value), word);
-    b_.CreateCondBr(b_.CreateICmpEQ(wanted, seen), done, swap);
-    b_.SetInsertPoint(swap);
-    Value* const outcome = b_.CreateAtomicCmpXchg(address, seen, wanted, {}, kRelaxed, kRelaxed);
-    seen->addIncoming(b_.CreateExtractValue(outcome, 0), swap);
-    b_.CreateCondBr(b_.CreateExtractValue(outcome, 1), done, retry);
-    b_.SetInsertPoint(done);
-    return old;
+    if (op.kind == OpKind::swap_if || op.type.is_float() || op.combiner != OpKind::add)
+      return emit_swaps(op, address, value);
+    return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, address, value, {},
+                              llvm::AtomicOrdering::Monotonic);
   }
 
   // Reports.

@@ -54,8 +54,11 @@ bool may_be_long(const Op& loop) {
 
 }  // namespace
 
-Emitter::Emitter(llvm::Function& function, const ir::Function& task)
-    : function_(function), b_(function.getContext()), values_(task.op_count()) {
+Emitter::Emitter(llvm::Function& function, const ir::Function& task, bool in_pieces)
+    : function_(function),
+      b_(function.getContext()),
+      in_pieces_(in_pieces),
+      values_(task.op_count()) {
   b_.SetInsertPoint(llvm::BasicBlock::Create(function.getContext(), "entry", &function));
   // Never `nnan`, `ninf`, `arcp` or `reassoc`: each changes answers that programs depend on.
   llvm::FastMathFlags flags;
@@ -137,6 +140,52 @@ Value* Emitter::emit_either(Value* test, llvm::function_ref<Value*()> usual,
   return phi;
 }
 
+// Memory.
+
+llvm::Type* Emitter::memory_type(ir::Type type) {
+  return type_of(type.is_bool() ? type.with_scalar(ir::Scalar::u8) : type);
+}
+
+Value* Emitter::to_memory(Value* value) {
+  llvm::Type* const type = value->getType();
+  return type->isIntOrIntVectorTy(1) ? b_.CreateZExt(value, type->getWithNewBitWidth(8)) : value;
+}
+
+Value* Emitter::from_memory(Value* value, ir::Type type) {
+  return type.is_bool() ? b_.CreateIsNotNull(value) : value;
+}
+
+Value* Emitter::emit_swaps(const Op& op, Value* address, Value* value, llvm::SyncScope::ID scope) {
+  constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
+  if (op.kind == swap_if) {  // It may publish a block, whose contents must come first.
+    Value* const outcome = b_.CreateAtomicCmpXchg(address, get(op.operands[2]), value, {},
+                                                  llvm::AtomicOrdering::AcquireRelease,
+                                                  llvm::AtomicOrdering::Acquire, scope);
+    return b_.CreateExtractValue(outcome, 0);
+  }
+  // Compare and swap, but only if the value changes: most minima and flags do not.
+  llvm::Type* const word = b_.getIntNTy(op.type.bytes() * 8);
+  llvm::LoadInst* const first = b_.CreateLoad(word, address);
+  first->setAtomic(kRelaxed, scope);
+  llvm::BasicBlock* const retry = add_block("retry");
+  llvm::BasicBlock* const swap = add_block("swap");
+  llvm::BasicBlock* const done = add_block("swapped");
+  b_.CreateBr(retry);
+  b_.SetInsertPoint(retry);
+  llvm::PHINode* const seen = b_.CreatePHI(word, 2);
+  seen->addIncoming(first, first->getParent());
+  Value* const old = b_.CreateBitCast(seen, value->getType());
+  Value* const wanted = b_.CreateBitCast(emit_binary(op.combiner, op.type, old, value), word);
+  b_.CreateCondBr(b_.CreateICmpEQ(wanted, seen), done, swap);
+  b_.SetInsertPoint(swap);
+  Value* const outcome =
+      b_.CreateAtomicCmpXchg(address, seen, wanted, {}, kRelaxed, kRelaxed, scope);
+  seen->addIncoming(b_.CreateExtractValue(outcome, 0), swap);
+  b_.CreateCondBr(b_.CreateExtractValue(outcome, 1), done, retry);
+  b_.SetInsertPoint(done);
+  return old;
+}
+
 // Control flow.
 
 Emitter::Values Emitter::emit_block(const ir::Block& block) {
@@ -144,7 +193,7 @@ Emitter::Values Emitter::emit_block(const ir::Block& block) {
   bool in_piece = false;
   for (const Op* op : block.ops) {
     if (is_fixed_read(*op)) continue;
-    if (pieces_.is_full() && remaining >= kMinPieceWeight) {
+    if (in_pieces_ && pieces_.is_full() && remaining >= kMinPieceWeight) {
       if (std::exchange(in_piece, true)) pieces_.leave();
       pieces_.enter();
     }

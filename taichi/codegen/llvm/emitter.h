@@ -10,7 +10,7 @@ namespace taichi::codegen {
 
 class Emitter {
  public:
-  Emitter(llvm::Function& function, const ir::Function& task);
+  Emitter(llvm::Function& function, const ir::Function& task, bool in_pieces = true);
   virtual ~Emitter() = default;
 
  protected:
@@ -25,6 +25,14 @@ class Emitter {
   llvm::Value* get(const ir::Op* op);
   llvm::Type* type_of(ir::Type type);
   llvm::Value* emit_binary(ir::OpKind kind, ir::Type type, llvm::Value* a, llvm::Value* b);
+  // A u1 takes a byte.
+  llvm::Type* memory_type(ir::Type type);
+  llvm::Value* to_memory(llvm::Value* value);
+  llvm::Value* from_memory(llvm::Value* value, ir::Type type);
+  // Any atomic op, by compare-and-swap.
+  llvm::Value* emit_swaps(const ir::Op& op, llvm::Value* address, llvm::Value* value,
+                          llvm::SyncScope::ID scope = llvm::SyncScope::System);
+
   llvm::Value* lane_bits(llvm::Value* mask);
   llvm::BasicBlock* add_block(const char* name);
   // Calls a helper that `body` defines once for each name and signature. For code that LLVM expands
@@ -55,6 +63,7 @@ class Emitter {
   void join(std::span<ir::Op* const> results, const Values& first, llvm::BasicBlock* from_first,
             const Values& second, llvm::BasicBlock* from_second);
 
+  bool in_pieces_;
   std::vector<llvm::Value*> values_;
 };
 

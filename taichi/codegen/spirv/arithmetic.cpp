@@ -15,7 +15,10 @@ using ir::Scalar;
 }  // namespace
 
 Scalar unsigned_of(int bits) {
-  return bits == 64 ? Scalar::u64 : bits == 32 ? Scalar::u32 : bits == 16 ? Scalar::u16 : Scalar::u8;
+  return bits == 64   ? Scalar::u64
+         : bits == 32 ? Scalar::u32
+         : bits == 16 ? Scalar::u16
+                      : Scalar::u8;
 }
 
 Id Arithmetic::exact(Id value) {
@@ -25,7 +28,8 @@ Id Arithmetic::exact(Id value) {
 
 Id Arithmetic::unary(ir::OpKind kind, ir::Type type, Id x) {
   const Id of = m_.type(type.scalar);
-  if (type.is_bool()) return kind == bit_not || kind == ctz || kind == clz ? m_.emit(spv::OpLogicalNot, of, {x}) : x;
+  if (type.is_bool())
+    return kind == bit_not || kind == ctz || kind == clz ? m_.emit(spv::OpLogicalNot, of, {x}) : x;
   switch (kind) {
     case neg: return m_.emit(type.is_float() ? spv::OpFNegate : spv::OpSNegate, of, {x});
     case abs:
@@ -41,8 +45,10 @@ Id Arithmetic::unary(ir::OpKind kind, ir::Type type, Id x) {
     case round: {  // The library's own may send halves either way.
       const Id whole = m_.emit(GLSLstd450Trunc, of, {x});
       const Id rest = unary(abs, type, binary(sub, type, x, whole));
-      const Id step = select(type, binary(lt, type, x, m_.null(of)), m_.real(type.scalar, -1), m_.real(type.scalar, 1));
-      return select(type, binary(le, type, m_.real(type.scalar, 0.5), rest), binary(add, type, whole, step), whole);
+      const Id step = select(type, binary(lt, type, x, m_.null(of)), m_.real(type.scalar, -1),
+                             m_.real(type.scalar, 1));
+      return select(type, binary(le, type, m_.real(type.scalar, 0.5), rest),
+                    binary(add, type, whole, step), whole);
     }
     default: unexpected(kind);
   }
@@ -57,12 +63,15 @@ Id Arithmetic::count_bits(ir::OpKind kind, ir::Type type, Id x) {
     Id far = count_bits(kind, word, cast(top, type, word));
     if (kind == clz) std::swap(near, far);
     const Id both = binary(add, word, near, far);
-    return kind == popcount ? both : select(word, binary(eq, word, near, m_.number(32)), both, near);
+    return kind == popcount ? both
+                            : select(word, binary(eq, word, near, m_.number(32)), both, near);
   }
   x = cast(x, unsigned_of(type.bits()), word);
   if (kind == popcount) return m_.emit(spv::OpBitCount, m_.type(word), {x});
-  const Id found = m_.emit(kind == ctz ? GLSLstd450FindILsb : GLSLstd450FindUMsb, m_.type(word), {x});
-  return kind == ctz ? binary(min, word, found, m_.number(type.bits())) : binary(sub, word, m_.number(type.bits() - 1), found);
+  const Id found =
+      m_.emit(kind == ctz ? GLSLstd450FindILsb : GLSLstd450FindUMsb, m_.type(word), {x});
+  return kind == ctz ? binary(min, word, found, m_.number(type.bits()))
+                     : binary(sub, word, m_.number(type.bits() - 1), found);
 }
 
 Id Arithmetic::real_binary(ir::OpKind kind, ir::Type type, Id a, Id b) {
@@ -74,8 +83,12 @@ Id Arithmetic::real_binary(ir::OpKind kind, ir::Type type, Id a, Id b) {
     case div: return exact(m_.emit(spv::OpFDiv, of, {a, b}));
     case min: return exact(m_.emit(GLSLstd450NMin, of, {a, b}));
     case max: return exact(m_.emit(GLSLstd450NMax, of, {a, b}));
-    case eq: return a == b ? unary(bit_not, Scalar::u1, binary(ne, type, a, a)) : compare(spv::OpFOrdEqual, a, b);
-    case ne: return a == b ? m_.emit(spv::OpIsNan, m_.type(Scalar::u1), {a}) : compare(spv::OpFUnordNotEqual, a, b);
+    case eq:
+      return a == b ? unary(bit_not, Scalar::u1, binary(ne, type, a, a))
+                    : compare(spv::OpFOrdEqual, a, b);
+    case ne:
+      return a == b ? m_.emit(spv::OpIsNan, m_.type(Scalar::u1), {a})
+                    : compare(spv::OpFUnordNotEqual, a, b);
     case lt: return compare(spv::OpFOrdLessThan, a, b);
     case le: return compare(spv::OpFOrdLessThanEqual, a, b);
     default: unexpected(kind);
@@ -131,9 +144,12 @@ Id Arithmetic::binary(ir::OpKind kind, ir::Type type, Id a, Id b) {
 // Divisors of 0 and -1 are replaced by 1. A remainder of negative numbers is undefined in Vulkan.
 Id Arithmetic::divide(ir::OpKind kind, ir::Type type, Id a, Id b) {
   Id is_special = binary(eq, type, b, m_.constant(type.scalar, 0));
-  if (type.is_signed()) is_special = truth_binary(bit_or, is_special, binary(eq, type, b, m_.constant(type.scalar, -1)));
+  if (type.is_signed())
+    is_special =
+        truth_binary(bit_or, is_special, binary(eq, type, b, m_.constant(type.scalar, -1)));
   const Id divisor = select(type, is_special, m_.constant(type.scalar, 1), b);
-  const Id quotient = m_.emit(type.is_signed() ? spv::OpSDiv : spv::OpUDiv, m_.type(type.scalar), {a, divisor});
+  const Id quotient =
+      m_.emit(type.is_signed() ? spv::OpSDiv : spv::OpUDiv, m_.type(type.scalar), {a, divisor});
   if (kind == rem) return binary(sub, type, a, binary(mul, type, quotient, divisor));
   return select(type, is_special, binary(mul, type, a, b), quotient);
 }
@@ -142,8 +158,10 @@ Id Arithmetic::shift(ir::OpKind kind, ir::Type type, Id a, Id b) {
   const Id of = m_.type(type.scalar);
   const Id most = m_.constant(type.scalar, type.bits() - 1);
   const Id fits = compare(spv::OpULessThanEqual, b, most);
-  if (kind == shr && type.is_signed()) return m_.emit(spv::OpShiftRightArithmetic, of, {a, select(type, fits, b, most)});
-  const Id shifted = m_.emit(kind == shl ? spv::OpShiftLeftLogical : spv::OpShiftRightLogical, of, {a, b});
+  if (kind == shr && type.is_signed())
+    return m_.emit(spv::OpShiftRightArithmetic, of, {a, select(type, fits, b, most)});
+  const Id shifted =
+      m_.emit(kind == shl ? spv::OpShiftLeftLogical : spv::OpShiftRightLogical, of, {a, b});
   return select(type, fits, shifted, m_.null(of));
 }
 
@@ -151,22 +169,29 @@ Id Arithmetic::cast(Id x, ir::Type from, ir::Type to) {
   const Id target = m_.type(to.scalar);
   if (from == to) return x;
   if (to.is_bool()) return binary(ne, from, x, m_.null(m_.type(from.scalar)));
-  if (from.is_bool()) return select(to, x, to.is_float() ? m_.real(to.scalar, 1) : m_.constant(to.scalar, 1), m_.null(target));
+  if (from.is_bool())
+    return select(to, x, to.is_float() ? m_.real(to.scalar, 1) : m_.constant(to.scalar, 1),
+                  m_.null(target));
   if (from.is_integer() && to.is_integer()) {
-    return from.bits() == to.bits() ? x : m_.emit(from.is_signed() ? spv::OpSConvert : spv::OpUConvert, target, {x});
+    return from.bits() == to.bits()
+               ? x
+               : m_.emit(from.is_signed() ? spv::OpSConvert : spv::OpUConvert, target, {x});
   }
   if ((from == Scalar::f16 || to == Scalar::f16) && from != Scalar::f32 && to != Scalar::f32) {
     return cast(cast(x, from, Scalar::f32), Scalar::f32, to);
   }
-  if (from.is_integer() && from.bits() < 32) return cast(cast(x, from, Scalar::i32), Scalar::i32, to);
-  if (from.is_integer()) return m_.emit(from.is_signed() ? spv::OpConvertSToF : spv::OpConvertUToF, target, {x});
+  if (from.is_integer() && from.bits() < 32)
+    return cast(cast(x, from, Scalar::i32), Scalar::i32, to);
+  if (from.is_integer())
+    return m_.emit(from.is_signed() ? spv::OpConvertSToF : spv::OpConvertUToF, target, {x});
   if (to.is_float()) return exact(m_.emit(spv::OpFConvert, target, {x}));
   if (to.bits() < 32) return cast(cast(x, from, Scalar::i32), Scalar::i32, to);
 
   // Negative numbers wrap, as they do on the CPU.
   const Id whole = m_.emit(spv::OpConvertFToS, target, {x});
   if (to.is_signed()) return whole;
-  return select(to, binary(lt, from, x, m_.null(m_.type(from.scalar))), whole, m_.emit(spv::OpConvertFToU, target, {x}));
+  return select(to, binary(lt, from, x, m_.null(m_.type(from.scalar))), whole,
+                m_.emit(spv::OpConvertFToU, target, {x}));
 }
 
 Id Arithmetic::bit_cast(Id x, ir::Type from, ir::Type to) {

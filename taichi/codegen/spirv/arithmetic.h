@@ -11,8 +11,12 @@ class Arithmetic {
 
   Id unary(ir::OpKind kind, ir::Type type, Id x);
   Id binary(ir::OpKind kind, ir::Type type, Id a, Id b);
-  Id fma(ir::Type type, Id a, Id b, Id c) { return exact(m_.emit(GLSLstd450Fma, m_.type(type.scalar), {a, b, c})); }
-  Id select(ir::Type type, Id test, Id yes, Id no) { return m_.emit(spv::OpSelect, m_.type(type.scalar), {test, yes, no}); }
+  Id fma(ir::Type type, Id a, Id b, Id c) {
+    return exact(m_.emit(GLSLstd450Fma, m_.type(type.scalar), {a, b, c}));
+  }
+  Id select(ir::Type type, Id test, Id yes, Id no) {
+    return m_.emit(spv::OpSelect, m_.type(type.scalar), {test, yes, no});
+  }
   Id cast(Id x, ir::Type from, ir::Type to);
   Id bit_cast(Id x, ir::Type from, ir::Type to);
 

@@ -16,7 +16,10 @@ using ir::Scalar;
 class Emitter {
  public:
   Emitter(const GpuTask& task, const Features& features)
-      : task_(task), m_(features), values_(task.function.op_count()), uses_(ir::count_uses(task.function)) {}
+      : task_(task),
+        m_(features),
+        values_(task.function.op_count()),
+        uses_(ir::count_uses(task.function)) {}
 
   std::string run() {
     emit_block(task_.function.body());
@@ -26,7 +29,8 @@ class Emitter {
  private:
   Id get(const Op* op) {
     if (!op->is_constant()) return values_[op->id];
-    return op->type.is_float() ? m_.real(op->type.scalar, op->real()) : m_.constant(op->type.scalar, op->imm);
+    return op->type.is_float() ? m_.real(op->type.scalar, op->real())
+                               : m_.constant(op->type.scalar, op->imm);
   }
 
   Words get(std::span<Op* const> ops) {
@@ -49,7 +53,8 @@ class Emitter {
     for (const Op* op : block.ops) {
       if (op->kind == if_) {
         define(op->results, branch(
-                                m_, get(op->operands[0]), types_of(op->results), [&] { return emit_block(*op->blocks[0]); },
+                                m_, get(op->operands[0]), types_of(op->results),
+                                [&] { return emit_block(*op->blocks[0]); },
                                 [&] { return emit_block(*op->blocks[1]); }));
       } else if (op->is_loop()) {
         emit_loop(*op);
@@ -73,14 +78,16 @@ class Emitter {
     const auto test = [&](const Words& state) {
       if (!counted) return state[0];
       const Id inside = math_.binary(lt, body.params[0]->type, state[1], get(op.operands[1]));
-      return body.yields[0]->is_true() ? inside : math_.binary(bit_and, Scalar::u1, state[0], inside);
+      return body.yields[0]->is_true() ? inside
+                                       : math_.binary(bit_and, Scalar::u1, state[0], inside);
     };
     const auto step = [&](const Words& state) {
       define(body.params, std::span(state).subspan(1));
       Words next = emit_block(body);
       if (!counted) return next;
       const ir::Type index = body.params[0]->type;
-      next.insert(next.begin() + 1, math_.binary(add, index, state[1], m_.constant(index.scalar, 1)));
+      next.insert(next.begin() + 1,
+                  math_.binary(add, index, state[1], m_.constant(index.scalar, 1)));
       return next;
     };
     const Words last = loop(m_, types, initial, test, step);
@@ -118,8 +125,10 @@ class Emitter {
       case bit_cast: return math_.bit_cast(x[0], type, op.type);
       default: break;
     }
-    if ((op.kind == add || op.kind == sub) && type.is_float() && task_.function.fast_math()) return fuse(op);
-    return x.size() == 1 ? math_.unary(op.kind, type, x[0]) : math_.binary(op.kind, type, x.at(0), x.at(1));
+    if ((op.kind == add || op.kind == sub) && type.is_float() && task_.function.fast_math())
+      return fuse(op);
+    return x.size() == 1 ? math_.unary(op.kind, type, x[0])
+                         : math_.binary(op.kind, type, x.at(0), x.at(1));
   }
 
   const GpuTask& task_;
@@ -133,6 +142,8 @@ class Emitter {
 
 }  // namespace
 
-std::string compile(const GpuTask& task, const Features& features) { return Emitter(task, features).run(); }
+std::string compile(const GpuTask& task, const Features& features) {
+  return Emitter(task, features).run();
+}
 
 }  // namespace taichi::codegen::spirv

@@ -20,13 +20,15 @@ Words branch(Module& m, Id test, const Words& types, const std::function<Words()
   m.start_block(after);
   Words results;
   for (size_t k = 0; k < types.size(); ++k) {
-    results.push_back(m.emit(spv::OpPhi, types[k], {values[0][k], blocks[0], values[1][k], blocks[1]}));
+    results.push_back(
+        m.emit(spv::OpPhi, types[k], {values[0][k], blocks[0], values[1][k], blocks[1]}));
   }
   return results;
 }
 
 Words loop(Module& m, const Words& types, const Words& initial,
-           const std::function<Id(const Words&)>& test, const std::function<Words(const Words&)>& step) {
+           const std::function<Id(const Words&)>& test,
+           const std::function<Words(const Words&)>& step) {
   const Id before = m.block();
   const Id header = m.fresh();
   const Id body = m.fresh();

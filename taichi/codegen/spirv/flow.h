@@ -13,6 +13,7 @@ Words branch(Module& m, Id test, const Words& types, const std::function<Words()
 
 // While `test` of the state holds, `step` gives the next state. Gives the last.
 Words loop(Module& m, const Words& types, const Words& initial,
-           const std::function<Id(const Words&)>& test, const std::function<Words(const Words&)>& step);
+           const std::function<Id(const Words&)>& test,
+           const std::function<Words(const Words&)>& step);
 
 }  // namespace taichi::codegen::spirv

@@ -48,7 +48,8 @@ Memory::Memory(Module& module, const GpuTask& task)
     const Id variable = m_.variable(spv::StorageClassPushConstant, block);
     for (uint32_t k = 0; k < task.pushed.size(); ++k) {
       m_.decorate(block, {k, spv::DecorationOffset, 8 * k}, spv::OpMemberDecorate);
-      const Id member = m_.emit(spv::OpAccessChain, m_.pointer(spv::StorageClassPushConstant, word), {variable, m_.number(k)});
+      const Id member = m_.emit(spv::OpAccessChain, m_.pointer(spv::StorageClassPushConstant, word),
+                                {variable, m_.number(k)});
       pushed_.push_back(m_.emit(spv::OpLoad, word, {member}));
     }
   }
@@ -66,14 +67,16 @@ void Memory::add_buffer(const ir::Buffer& buffer) {
     return;
   }
   const Id length = m_.number(std::max<int64_t>(buffer.span().value_or(1), 1));
-  bases_[buffer.id] = m_.variable(storage, m_.declare(spv::OpTypeArray, {m_.type(stored_type(buffer.type, storage)), length}));
+  bases_[buffer.id] = m_.variable(
+      storage, m_.declare(spv::OpTypeArray, {m_.type(stored_type(buffer.type, storage)), length}));
 }
 
 // A kernel's variables that tasks share get zeroed memory with each launch.
 void Memory::clear(const ir::Buffer& local) {
   if (storage_of(local) != spv::StorageClassFunction) return;
   const Id length = m_.number(std::max<int64_t>(local.span().value_or(1), 1));
-  m_.effect(spv::OpStore, {bases_[local.id], m_.null(m_.declare(spv::OpTypeArray, {m_.type(local.type), length}))});
+  m_.effect(spv::OpStore, {bases_[local.id],
+                           m_.null(m_.declare(spv::OpTypeArray, {m_.type(local.type), length}))});
 }
 
 Id Memory::to_bits(Id value, ir::Type type, Scalar word) {
@@ -83,7 +86,9 @@ Id Memory::to_bits(Id value, ir::Type type, Scalar word) {
 }
 
 Id Memory::from_bits(Id bits, Scalar word, ir::Type type) {
-  if (type.is_bool()) return math_.cast(math_.binary(OpKind::bit_and, word, bits, m_.constant(word, 0xff)), word, type);
+  if (type.is_bool())
+    return math_.cast(math_.binary(OpKind::bit_and, word, bits, m_.constant(word, 0xff)), word,
+                      type);
   const Scalar plain = unsigned_of(type.bits());
   return math_.bit_cast(math_.cast(bits, word, plain), plain, type);
 }
@@ -91,17 +96,21 @@ Id Memory::from_bits(Id bits, Scalar word, ir::Type type) {
 // Slots.
 
 Id Memory::slot_address(int slot) {
-  return math_.binary(OpKind::add, Scalar::u64, read_slot(task_.frame_slot, Scalar::u64), m_.constant(Scalar::u64, 8ULL * slot));
+  return math_.binary(OpKind::add, Scalar::u64, read_slot(task_.frame_slot, Scalar::u64),
+                      m_.constant(Scalar::u64, 8ULL * slot));
 }
 
 Id Memory::read_slot(int slot, ir::Type type) {
   const auto found = std::ranges::find(task_.pushed, slot);
-  if (found != task_.pushed.end()) return from_bits(pushed_[found - task_.pushed.begin()], Scalar::u64, type);
-  return from_bits(load({nullptr, word_for(type), slot_address(slot), kGlobal}), word_for(type), type);
+  if (found != task_.pushed.end())
+    return from_bits(pushed_[found - task_.pushed.begin()], Scalar::u64, type);
+  return from_bits(load({nullptr, word_for(type), slot_address(slot), kGlobal}), word_for(type),
+                   type);
 }
 
 void Memory::write_slot(int slot, ir::Type type, Id value) {
-  store({nullptr, word_for(type), slot_address(slot), kGlobal}, to_bits(value, type, word_for(type)));
+  store({nullptr, word_for(type), slot_address(slot), kGlobal},
+        to_bits(value, type, word_for(type)));
 }
 
 // Elements.
@@ -111,29 +120,42 @@ Memory::Element Memory::locate(const ir::Op& op, Id offset, Id guard) {
   const ir::Type type = op.buffer->type;
   const ir::Type index = op.indices()[0]->type;
   const spv::StorageClass storage = storage_of(*op.buffer);
-  if (op.imm != 0) offset = math_.binary(OpKind::add, index, offset, m_.constant(index.scalar, op.imm));
+  if (op.imm != 0)
+    offset = math_.binary(OpKind::add, index, offset, m_.constant(index.scalar, op.imm));
   if (guard != 0) offset = math_.select(index, guard, offset, m_.constant(index.scalar, 0));
   if (storage != kGlobal) return {op.buffer, type, offset, storage};
-  const Id bytes = math_.binary(OpKind::mul, Scalar::u64, math_.cast(offset, index, Scalar::i64), m_.constant(Scalar::u64, type.bytes()));
-  return {op.buffer, type, math_.binary(OpKind::add, Scalar::u64, bases_[op.buffer->id], bytes), storage};
+  const Id bytes = math_.binary(OpKind::mul, Scalar::u64, math_.cast(offset, index, Scalar::i64),
+                                m_.constant(Scalar::u64, type.bytes()));
+  return {op.buffer, type, math_.binary(OpKind::add, Scalar::u64, bases_[op.buffer->id], bytes),
+          storage};
 }
 
 Id Memory::point(const Element& element, Scalar as) {
   const Id pointer = m_.pointer(element.storage, m_.type(as));
-  if (element.storage != kGlobal) return m_.emit(spv::OpAccessChain, pointer, {bases_[element.buffer->id], element.where});
+  if (element.storage != kGlobal)
+    return m_.emit(spv::OpAccessChain, pointer, {bases_[element.buffer->id], element.where});
   const int bits = ir::Type(as).bits();
-  if (bits == 8) m_.require("storageBuffer8BitAccess", spv::CapabilityStorageBuffer8BitAccess, "bytes in memory");
-  if (bits == 16) m_.require("storageBuffer16BitAccess", spv::CapabilityStorageBuffer16BitAccess, "16-bit numbers in memory");
+  if (bits == 8)
+    m_.require("storageBuffer8BitAccess", spv::CapabilityStorageBuffer8BitAccess,
+               "bytes in memory");
+  if (bits == 16)
+    m_.require("storageBuffer16BitAccess", spv::CapabilityStorageBuffer16BitAccess,
+               "16-bit numbers in memory");
   return m_.emit(spv::OpConvertUToPtr, pointer, {element.where});
 }
 
-Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& operands, bool publishes) {
+Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& operands,
+                  bool publishes) {
   const bool is_global = element.storage == kGlobal;
   if (ir::Type(as).is_integer() && ir::Type(as).bits() == 64) {
-    m_.require(is_global ? "shaderBufferInt64Atomics" : "shaderSharedInt64Atomics", spv::CapabilityInt64Atomics, "64-bit atomics");
+    m_.require(is_global ? "shaderBufferInt64Atomics" : "shaderSharedInt64Atomics",
+               spv::CapabilityInt64Atomics, "64-bit atomics");
   }
-  const auto ordered = [&](uint32_t how) { return m_.number(publishes ? how | spv::MemorySemanticsUniformMemoryMask : 0); };
-  Words all{point(element, as), m_.number(is_global ? spv::ScopeDevice : spv::ScopeWorkgroup), ordered(spv::MemorySemanticsAcquireReleaseMask)};
+  const auto ordered = [&](uint32_t how) {
+    return m_.number(publishes ? how | spv::MemorySemanticsUniformMemoryMask : 0);
+  };
+  Words all{point(element, as), m_.number(is_global ? spv::ScopeDevice : spv::ScopeWorkgroup),
+            ordered(spv::MemorySemanticsAcquireReleaseMask)};
   if (op == spv::OpAtomicCompareExchange) all.push_back(ordered(spv::MemorySemanticsAcquireMask));
   all.insert(all.end(), operands.begin(), operands.end());
   if (op != spv::OpAtomicStore) return m_.emit(op, m_.type(as), all);
@@ -144,10 +166,14 @@ Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& op
 // Beside atomics, a plain access could be served by a cache that other threads do not see.
 Id Memory::load(const Element& element) {
   const Scalar stored = stored_type(element.type, element.storage);
-  const bool is_shared_word = element.buffer != nullptr && contended_[element.buffer->id] && element.type.bits() == 32;
-  if (is_shared_word) return from_bits(atomic(spv::OpAtomicLoad, element, Scalar::u32, {}), Scalar::u32, element.type);
+  const bool is_shared_word =
+      element.buffer != nullptr && contended_[element.buffer->id] && element.type.bits() == 32;
+  if (is_shared_word)
+    return from_bits(atomic(spv::OpAtomicLoad, element, Scalar::u32, {}), Scalar::u32,
+                     element.type);
   Words operands{point(element, stored)};
-  if (element.storage == kGlobal) operands.insert(operands.end(), {spv::MemoryAccessAlignedMask, uint32_t(element.type.bytes())});
+  if (element.storage == kGlobal)
+    operands.insert(operands.end(), {spv::MemoryAccessAlignedMask, uint32_t(element.type.bytes())});
   const Id value = m_.emit(spv::OpLoad, m_.type(stored), operands);
   return stored == element.type ? value : from_bits(value, stored, element.type);
 }
@@ -158,8 +184,10 @@ void Memory::store(const Element& element, Id value) {
     atomic(spv::OpAtomicStore, element, Scalar::u32, {to_bits(value, element.type, Scalar::u32)});
     return;
   }
-  Words operands{point(element, stored), stored == element.type ? value : to_bits(value, element.type, stored)};
-  if (element.storage == kGlobal) operands.insert(operands.end(), {spv::MemoryAccessAlignedMask, uint32_t(element.type.bytes())});
+  Words operands{point(element, stored),
+                 stored == element.type ? value : to_bits(value, element.type, stored)};
+  if (element.storage == kGlobal)
+    operands.insert(operands.end(), {spv::MemoryAccessAlignedMask, uint32_t(element.type.bytes())});
   m_.effect(spv::OpStore, operands);
 }
 
@@ -172,14 +200,19 @@ Id Memory::update(const ir::Op& op, const Element& element, const Words& operand
   }
   if (type.is_integer() && type.bits() >= 32) {
     if (op.kind == OpKind::swap_if) {
-      return atomic(spv::OpAtomicCompareExchange, element, type.scalar, {operands[1], operands[2]}, true);
+      return atomic(spv::OpAtomicCompareExchange, element, type.scalar, {operands[1], operands[2]},
+                    true);
     }
     const spv::Op native = integer_atomic(op.combiner, type.is_signed());
     if (native != spv::OpNop) return atomic(native, element, type.scalar, {operands[1]});
   }
   const std::string feature = "shaderBufferFloat" + std::to_string(type.bits()) + "AtomicAdd";
-  if (type.is_float() && op.combiner == OpKind::add && element.storage == kGlobal && m_.has(feature)) {
-    m_.require(feature, type.bits() == 32 ? spv::CapabilityAtomicFloat32AddEXT : spv::CapabilityAtomicFloat64AddEXT, "");
+  if (type.is_float() && op.combiner == OpKind::add && element.storage == kGlobal &&
+      m_.has(feature)) {
+    m_.require(
+        feature,
+        type.bits() == 32 ? spv::CapabilityAtomicFloat32AddEXT : spv::CapabilityAtomicFloat64AddEXT,
+        "");
     m_.require_extension("SPV_EXT_shader_atomic_float_add");
     return atomic(spv::OpAtomicFAddEXT, element, type.scalar, {operands[1]});
   }
@@ -195,34 +228,48 @@ Id Memory::update_by_swaps(const ir::Op& op, const Element& element, const Words
   Element whole = element;
   Id shift = m_.constant(word, 0);
   if (type.bits() < 32 && element.storage == kGlobal) {
-    whole.where = math_.binary(OpKind::bit_and, Scalar::u64, element.where, m_.constant(Scalar::u64, ~uint64_t{3}));
-    shift = combine(OpKind::mul, combine(OpKind::bit_and, math_.cast(element.where, Scalar::u64, word), m_.number(3)), m_.number(8));
+    whole.where = math_.binary(OpKind::bit_and, Scalar::u64, element.where,
+                               m_.constant(Scalar::u64, ~uint64_t{3}));
+    shift = combine(
+        OpKind::mul,
+        combine(OpKind::bit_and, math_.cast(element.where, Scalar::u64, word), m_.number(3)),
+        m_.number(8));
   }
-  const Id mask = combine(OpKind::shl, m_.constant(word, UINT64_MAX >> (64 - 8 * type.bytes())), shift);
-  const auto value_in = [&](Id bits) { return from_bits(combine(OpKind::shr, bits, shift), word, type); };
+  const Id mask =
+      combine(OpKind::shl, m_.constant(word, UINT64_MAX >> (64 - 8 * type.bytes())), shift);
+  const auto value_in = [&](Id bits) {
+    return from_bits(combine(OpKind::shr, bits, shift), word, type);
+  };
 
   const auto try_swap = [&](const Words& state) {
     const Id old = value_in(state[1]);
-    const Id changed = op.kind == OpKind::swap_if
-                           ? math_.select(type, math_.binary(OpKind::eq, type, old, operands[2]), operands[1], old)
-                           : math_.binary(op.combiner, type, old, operands[1]);
+    const Id changed =
+        op.kind == OpKind::swap_if
+            ? math_.select(type, math_.binary(OpKind::eq, type, old, operands[2]), operands[1], old)
+            : math_.binary(op.combiner, type, old, operands[1]);
     const Id kept = combine(OpKind::bit_and, state[1], math_.unary(OpKind::bit_not, word, mask));
-    const Id wanted = combine(OpKind::bit_or, kept, combine(OpKind::shl, to_bits(changed, type, word), shift));
+    const Id wanted =
+        combine(OpKind::bit_or, kept, combine(OpKind::shl, to_bits(changed, type, word), shift));
     const Id seen = branch(
         m_, combine(OpKind::ne, wanted, state[1]), {m_.type(word)},
-        [&] { return Words{atomic(spv::OpAtomicCompareExchange, whole, word, {wanted, state[1]})}; },
+        [&] {
+          return Words{atomic(spv::OpAtomicCompareExchange, whole, word, {wanted, state[1]})};
+        },
         [&] { return Words{state[1]}; })[0];
     return Words{combine(OpKind::ne, seen, state[1]), seen};
   };
   const Words first{m_.constant(Scalar::u1, 1), atomic(spv::OpAtomicLoad, whole, word, {})};
-  return value_in(loop(m_, {m_.type(Scalar::u1), m_.type(word)}, first, [](const Words& state) { return state[0]; }, try_swap)[1]);
+  return value_in(loop(
+      m_, {m_.type(Scalar::u1), m_.type(word)}, first, [](const Words& state) { return state[0]; },
+      try_swap)[1]);
 }
 
 Id Memory::access(const ir::Op& op, const Words& operands) {
   const bool is_guarded = !op.guard()->is_true();
   if (!op.is_write()) {
     const Id value = load(locate(op, operands.back(), is_guarded ? operands[0] : 0));
-    return is_guarded ? math_.select(op.type, operands[0], value, m_.null(m_.type(op.type.scalar))) : value;
+    return is_guarded ? math_.select(op.type, operands[0], value, m_.null(m_.type(op.type.scalar)))
+                      : value;
   }
   const auto write = [&] {
     const Element element = locate(op, operands.back(), 0);

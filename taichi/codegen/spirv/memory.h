@@ -34,7 +34,8 @@ class Memory {
   void store(const Element& element, Id value);
   Id update(const ir::Op& op, const Element& element, const Words& operands);
   Id update_by_swaps(const ir::Op& op, const Element& element, const Words& operands);
-  Id atomic(spv::Op op, const Element& element, ir::Scalar as, const Words& operands, bool publishes = false);
+  Id atomic(spv::Op op, const Element& element, ir::Scalar as, const Words& operands,
+            bool publishes = false);
   Id to_bits(Id value, ir::Type type, ir::Scalar word);
   Id from_bits(Id bits, ir::Scalar word, ir::Type type);
 

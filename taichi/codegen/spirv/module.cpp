@@ -27,16 +27,19 @@ Words spell(const std::string& text) {
 
 Module::Module(const Features& features)
     : features_(features),
-      capabilities_{spv::CapabilityShader, spv::CapabilityInt64, spv::CapabilityPhysicalStorageBufferAddresses} {}
+      capabilities_{spv::CapabilityShader, spv::CapabilityInt64,
+                    spv::CapabilityPhysicalStorageBufferAddresses} {}
 
 void Module::append(Words& section, spv::Op op, const Words& operands) {
   section.push_back(static_cast<uint32_t>(operands.size() + 1) << spv::WordCountShift | op);
   section.insert(section.end(), operands.begin(), operands.end());
 }
 
-void Module::require(const std::string& feature, spv::Capability capability, const std::string& purpose) {
+void Module::require(const std::string& feature, spv::Capability capability,
+                     const std::string& purpose) {
   if (!feature.empty() && !has(feature)) {
-    throw ir::Refusal("it uses " + purpose + ", and this Vulkan device lacks the feature " + feature);
+    throw ir::Refusal("it uses " + purpose + ", and this Vulkan device lacks the feature " +
+                      feature);
   }
   capabilities_.insert(capability);
 }
@@ -70,15 +73,18 @@ Id Module::type(Scalar scalar) {
 
 Id Module::constant(Scalar scalar, uint64_t bits) {
   const int width = ir::Type(scalar).bits();
-  if (width == 1) return declare_value(bits != 0 ? spv::OpConstantTrue : spv::OpConstantFalse, type(scalar), {});
+  if (width == 1)
+    return declare_value(bits != 0 ? spv::OpConstantTrue : spv::OpConstantFalse, type(scalar), {});
   Words words{static_cast<uint32_t>(bits & UINT64_MAX >> (64 - width))};
   if (width == 64) words.push_back(bits >> 32);
   return declare_value(spv::OpConstant, type(scalar), words);
 }
 
 Id Module::real(Scalar scalar, double value) {
-  if (scalar == Scalar::f16) return constant(scalar, std::bit_cast<uint16_t>(static_cast<_Float16>(value)));
-  if (scalar == Scalar::f32) return constant(scalar, std::bit_cast<uint32_t>(static_cast<float>(value)));
+  if (scalar == Scalar::f16)
+    return constant(scalar, std::bit_cast<uint16_t>(static_cast<_Float16>(value)));
+  if (scalar == Scalar::f32)
+    return constant(scalar, std::bit_cast<uint32_t>(static_cast<float>(value)));
   return constant(scalar, std::bit_cast<uint64_t>(value));
 }
 
@@ -114,19 +120,25 @@ std::string Module::finish(int block_size) {
   const Id signature = declare(spv::OpTypeFunction, {nothing});
   const Id main = fresh();
   Words modes;
-  append(modes, spv::OpExecutionMode, {main, spv::ExecutionModeLocalSize, static_cast<uint32_t>(block_size), 1, 1});
+  append(modes, spv::OpExecutionMode,
+         {main, spv::ExecutionModeLocalSize, static_cast<uint32_t>(block_size), 1, 1});
   for (const int width : float_widths_) {  // Otherwise a driver may assume that there is no NaN.
     if (!has("shaderSignedZeroInfNanPreserveFloat" + std::to_string(width))) continue;
     capabilities_.insert(spv::CapabilitySignedZeroInfNanPreserve);
-    append(modes, spv::OpExecutionMode, {main, spv::ExecutionModeSignedZeroInfNanPreserve, static_cast<uint32_t>(width)});
+    append(modes, spv::OpExecutionMode,
+           {main, spv::ExecutionModeSignedZeroInfNanPreserve, static_cast<uint32_t>(width)});
   }
 
   Words words{spv::MagicNumber, kVersion, 0, next_id_, 0};
-  for (const spv::Capability capability : capabilities_) append(words, spv::OpCapability, {capability});
-  for (const std::string& extension : extensions_) append(words, spv::OpExtension, spell(extension));
+  for (const spv::Capability capability : capabilities_)
+    append(words, spv::OpCapability, {capability});
+  for (const std::string& extension : extensions_)
+    append(words, spv::OpExtension, spell(extension));
   append(words, spv::OpExtInstImport, Words{library_} + spell("GLSL.std.450"));
-  append(words, spv::OpMemoryModel, {spv::AddressingModelPhysicalStorageBuffer64, spv::MemoryModelGLSL450});
-  append(words, spv::OpEntryPoint, Words{spv::ExecutionModelGLCompute, main} + spell("main") + interface_);
+  append(words, spv::OpMemoryModel,
+         {spv::AddressingModelPhysicalStorageBuffer64, spv::MemoryModelGLSL450});
+  append(words, spv::OpEntryPoint,
+         Words{spv::ExecutionModelGLCompute, main} + spell("main") + interface_);
   words = std::move(words) + modes + decorations_ + globals_;
   append(words, spv::OpFunction, {nothing, main, spv::FunctionControlMaskNone, signature});
   append(words, spv::OpLabel, {entry_});

@@ -24,7 +24,9 @@ class Module {
 
   // Every integer type is unsigned: the instructions say how it is read.
   Id type(ir::Scalar scalar);
-  Id pointer(spv::StorageClass storage, Id pointee) { return declare(spv::OpTypePointer, {storage, pointee}); }
+  Id pointer(spv::StorageClass storage, Id pointee) {
+    return declare(spv::OpTypePointer, {storage, pointee});
+  }
   Id declare(spv::Op op, const Words& operands);
   Id constant(ir::Scalar scalar, uint64_t bits);
   Id number(uint32_t value) { return constant(ir::Scalar::u32, value); }

@@ -6,15 +6,19 @@
 namespace taichi::codegen::spirv {
 namespace {
 
-const uint32_t* words_of(const std::string& binary) { return reinterpret_cast<const uint32_t*>(binary.data()); }
+const uint32_t* words_of(const std::string& binary) {
+  return reinterpret_cast<const uint32_t*>(binary.data());
+}
 
 }  // namespace
 
 void validate(const std::string& binary) {
   spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
   std::string faults;
-  tools.SetMessageConsumer([&](spv_message_level_t, const char*, const spv_position_t&, const char* message) { faults += message; });
-  if (!tools.Validate(words_of(binary), binary.size() / 4)) throw ir::InternalError("invalid SPIR-V: " + faults);
+  tools.SetMessageConsumer([&](spv_message_level_t, const char*, const spv_position_t&,
+                               const char* message) { faults += message; });
+  if (!tools.Validate(words_of(binary), binary.size() / 4))
+    throw ir::InternalError("invalid SPIR-V: " + faults);
 }
 
 std::string disassemble(const std::string& binary) {

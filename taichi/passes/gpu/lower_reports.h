@@ -15,7 +15,8 @@ struct Mailbox {
   int64_t print_words;
 };
 
-// Replaces `check` and `print` by stores to the mailbox.
-ir::Function lower_reports(const ir::Function& task, const Mailbox& mailbox);
+// Replaces `check` and `print` by stores to the mailbox. A `call` that finds more than
+// `stack_bytes` in use is reported and skipped.
+ir::Function lower_reports(const ir::Function& task, const Mailbox& mailbox, int64_t stack_bytes);
 
 }  // namespace taichi::passes

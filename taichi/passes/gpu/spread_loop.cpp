@@ -19,7 +19,10 @@ constexpr int64_t kMaxNarrowCount = int64_t{1} << 31;
 class Spreader : public Rewriter {
  public:
   Spreader(const Task& task, int frame_slot, bool has_subgroup_sums)
-      : Rewriter(task.function), task_(task), frame_slot_(frame_slot), has_subgroup_sums_(has_subgroup_sums) {}
+      : Rewriter(task.function),
+        task_(task),
+        frame_slot_(frame_slot),
+        has_subgroup_sums_(has_subgroup_sums) {}
 
   Function spread() {
     const Values totals = rewrite_block(source_.body());
@@ -37,7 +40,8 @@ class Spreader : public Rewriter {
   }
 
   Op* thread_number(ir::Thread which, Scalar type) {
-    return b_.cast(b_.cast(b_.emit(thread, Scalar::i32, {}, {.imm = int(which)}), Scalar::u32), type);
+    return b_.cast(b_.cast(b_.emit(thread, Scalar::i32, {}, {.imm = int(which)}), Scalar::u32),
+                   type);
   }
 
   Values digits_of(Op* number, const Values& lengths) {
@@ -62,7 +66,8 @@ class Spreader : public Rewriter {
       return indices;
     };
     // A GPU has no 64-bit divider.
-    Op* const is_narrow = lengths.size() == 1 ? b_.boolean(false) : b_.apply_constant(le, count, kMaxNarrowCount);
+    Op* const is_narrow =
+        lengths.size() == 1 ? b_.boolean(false) : b_.apply_constant(le, count, kMaxNarrowCount);
     set(loop.body().params, b_.branch(
                                 is_narrow, [&] { return indices_as(Scalar::u32); },
                                 [&] { return indices_as(number->type.scalar); }));
@@ -83,7 +88,8 @@ class Spreader : public Rewriter {
     for (Op* length : lengths) count = b_.apply(mul, count, b_.cast(length, type));
 
     Values identities;
-    for (const Op* result : loop.results) identities.push_back(identity(b_, result->combiner, result->type));
+    for (const Op* result : loop.results)
+      identities.push_back(identity(b_, result->combiner, result->type));
     Op* const first = thread_number(ir::Thread::in_grid, type);
     const auto iterate = [&] {
       Values state = identities;
@@ -91,7 +97,8 @@ class Spreader : public Rewriter {
       state = b_.open(while_, state, {.imm = ir::kBounded});
       set_indices(loop, state.back(), lengths, count);
       Values yields = rewrite_block(loop.body());
-      for (size_t k = 0; k < yields.size(); ++k) yields[k] = b_.apply(loop.results[k]->combiner, state[k], yields[k]);
+      for (size_t k = 0; k < yields.size(); ++k)
+        yields[k] = b_.apply(loop.results[k]->combiner, state[k], yields[k]);
       yields.push_back(b_.apply(add, state.back(), thread_number(ir::Thread::grid_size, type)));
       yields.insert(yields.begin(), b_.apply(lt, yields.back(), count));
       const Values last = b_.close(yields);
@@ -107,8 +114,10 @@ class Spreader : public Rewriter {
 
   void hand_in(const Reduction& reduction, Op* share) {
     const Type type = reduction.type;
-    const Buffer* const slot = b_.function().add_buffer(
-        {.storage = ir::Storage::shared, .type = type.scalar, .axes = {{{{1}, {1}}}}, .slot = frame_slot_});
+    const Buffer* const slot = b_.function().add_buffer({.storage = ir::Storage::shared,
+                                                         .type = type.scalar,
+                                                         .axes = {{{{1}, {1}}}},
+                                                         .slot = frame_slot_});
     const auto update = [&] {
       Op* guard = b_.boolean(true);
       if (has_subgroup_sums_ && type.bits() >= 32) {
@@ -116,12 +125,16 @@ class Spreader : public Rewriter {
         guard = together(ir::Collective::elect, Scalar::u1, guard, constant);
       }
       b_.emit(atomic, type, {guard, share, b_.zero(Scalar::i32)},
-              {.imm = reduction.slot * 8 / type.bytes(), .buffer = slot, .combiner = reduction.combiner});
+              {.imm = reduction.slot * 8 / type.bytes(),
+               .buffer = slot,
+               .combiner = reduction.combiner});
       return Values{};
     };
     // The identity of these is NaN, and what a subgroup makes of NaNs alone is undefined.
-    const bool skips_nan = type.is_float() && (reduction.combiner == min || reduction.combiner == max);
-    b_.branch(skips_nan ? b_.apply(eq, share, share) : b_.boolean(true), update, [] { return Values{}; });
+    const bool skips_nan =
+        type.is_float() && (reduction.combiner == min || reduction.combiner == max);
+    b_.branch(skips_nan ? b_.apply(eq, share, share) : b_.boolean(true), update,
+              [] { return Values{}; });
   }
 
   const Task& task_;

@@ -17,14 +17,16 @@ class TurnTaker : public Rewriter {
       return;
     }
     bool publishes = false;
-    ir::walk(op.body(), [&](const Op& inner) { publishes = publishes || inner.kind == OpKind::swap_if; });
+    ir::walk(op.body(),
+             [&](const Op& inner) { publishes = publishes || inner.kind == OpKind::swap_if; });
     if (!publishes) {
       rewrite_block(op.body());
       return;
     }
     b_.open(OpKind::while_, {}, {.imm = ir::kBounded});
     Op* const zero = b_.zero(Scalar::u32);
-    Op* const elected = b_.emit(OpKind::collective, Scalar::u1, {zero, zero, zero}, {.imm = int(ir::Collective::elect)});
+    Op* const elected = b_.emit(OpKind::collective, Scalar::u1, {zero, zero, zero},
+                                {.imm = int(ir::Collective::elect)});
     b_.open(OpKind::if_, {elected});
     rewrite_block(op.body());
     b_.open_else({});

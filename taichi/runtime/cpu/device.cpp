@@ -158,9 +158,13 @@ class Device::Loop {
 Device::Device(int threads, uint64_t seed)
     : runtime::Device(seed), threads_(threads), shares_(threads), spares_(threads) {}
 
-std::shared_ptr<Memory> Device::allocate(size_t bytes) { return std::make_shared<Allocation>(bytes); }
+std::shared_ptr<Memory> Device::allocate(size_t bytes) {
+  return std::make_shared<Allocation>(bytes);
+}
 
-std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) { return std::make_shared<Heap>(plan); }
+std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) {
+  return std::make_shared<Heap>(plan);
+}
 
 void Device::after_fork() {
   // Its destructor would wait for threads that do not exist here.

@@ -16,15 +16,17 @@ double length_of(const Extent& extent, std::span<const Word> frame) {
   auto length = static_cast<double>(extent.constant);
   for (const auto& [slot, factor, is_wide] : extent.terms) {
     if (factor == 0) continue;
-    length += static_cast<double>(factor) *
-              static_cast<double>(is_wide ? read_as<int64_t>(&frame[slot]) : read_as<int32_t>(&frame[slot]));
+    length +=
+        static_cast<double>(factor) * static_cast<double>(is_wide ? read_as<int64_t>(&frame[slot])
+                                                                  : read_as<int32_t>(&frame[slot]));
   }
   return std::max(length, 0.0);
 }
 
 bool writes_slot(const Kernel& kernel, int slot) {
   return std::ranges::any_of(kernel.tasks, [&](const Task& task) {
-    return std::ranges::any_of(task.uses, [&](const Use& use) { return use.slot == slot && use.writes; });
+    return std::ranges::any_of(task.uses,
+                               [&](const Use& use) { return use.slot == slot && use.writes; });
   });
 }
 
@@ -35,9 +37,10 @@ Device::Device(std::shared_ptr<Driver> driver, const Settings& settings)
       driver_(std::move(driver)),
       settings_(settings),
       mailbox_(driver_->allocate(sizeof(Word) * (kFirstPrintWord + kPrintWords), true)),
-      queue_(std::make_shared<Queue>(driver_, [this](const std::string& name, double start, double seconds) {
-        profiler().record(name, start, seconds);
-      })),
+      queue_(std::make_shared<Queue>(driver_,
+                                     [this](const std::string& name, double start, double seconds) {
+                                       profiler().record(name, start, seconds);
+                                     })),
       pool_(driver_, *queue_) {
   write_as(mailbox_->mapped, Word{0});
 }
@@ -45,7 +48,8 @@ Device::Device(std::shared_ptr<Driver> driver, const Settings& settings)
 void Device::after_fork() {
   queue_->abandon("A GPU cannot be used after `fork`. Start the process with the `spawn` method.");
   // Their destructors would wait for the driver's threads, which do not exist here.
-  [[maybe_unused]] const auto* const abandoned = new std::tuple(queue_, driver_, std::move(mailbox_));
+  [[maybe_unused]] const auto* const abandoned =
+      new std::tuple(queue_, driver_, std::move(mailbox_));
 }
 
 std::shared_ptr<Memory> Device::allocate(size_t bytes) {
@@ -55,7 +59,8 @@ std::shared_ptr<Memory> Device::allocate(size_t bytes) {
 }
 
 std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) {
-  const auto largest = static_cast<int64_t>(std::min<size_t>(driver_->properties().largest_buffer, INT64_MAX));
+  const auto largest =
+      static_cast<int64_t>(std::min<size_t>(driver_->properties().largest_buffer, INT64_MAX));
   auto heap = std::make_shared<Heap>(plan, settings_.spare_heap_bytes, largest, pool_, *queue_);
   std::erase_if(heaps_, [](const auto& other) { return other.expired(); });
   heaps_.push_back(heap);
@@ -73,13 +78,15 @@ std::vector<Device::Staged> Device::stage(const Launch& launch) {
       span.past_highest = std::max(span.past_highest, end->past_highest);
     }
     const size_t shift = reinterpret_cast<uintptr_t>(span.lowest) % 64;  // Keeps it aligned.
-    const std::shared_ptr<Block> block = pool_.allocate(shift + (span.past_highest - span.lowest) + 4);
+    const std::shared_ptr<Block> block =
+        pool_.allocate(shift + (span.past_highest - span.lowest) + 4);
     queue_->upload(block->spot() + shift, {span.lowest, span.past_highest});
     for (const HostArray& array : std::span(first, end)) {
       Word& origin = launch.frame[array.slot];
       origin = block->spot().address() + shift +
                (span.lowest == nullptr ? 0 : origin - reinterpret_cast<uintptr_t>(span.lowest));
-      staged.push_back({array, block, shift + (array.lowest - span.lowest), writes_slot(launch.kernel, array.slot)});
+      staged.push_back({array, block, shift + (array.lowest - span.lowest),
+                        writes_slot(launch.kernel, array.slot)});
     }
   }
   return staged;
@@ -92,7 +99,7 @@ int64_t Device::count_blocks(const Task& task, std::span<const Word> frame, doub
   work = std::min(iterations * task.cycles, 1e12);
   if (!task.parallel || task.max_threads == 1) return 1;
 
-  const double busy = std::min(iterations, static_cast<double>(device.resident_threads));
+  const double busy = std::min(iterations, static_cast<double>(task.gpu_code->resident_threads));
   double threads = iterations;
   if (!task.has_known_size) {
     threads = busy;
@@ -102,7 +109,8 @@ int64_t Device::count_blocks(const Task& task, std::span<const Word> frame, doub
     threads = std::max(busy, iterations / kMaxIterationsInThread);
   }
   const double most = std::min(static_cast<double>(device.max_blocks), 0x1p30 / task.block_size);
-  return static_cast<int64_t>(std::min(std::ceil(std::min(threads, iterations) / task.block_size), most));
+  return static_cast<int64_t>(
+      std::min(std::ceil(std::min(threads, iterations) / task.block_size), most));
 }
 
 void Device::dispatch(const Launch& launch, size_t number) {
@@ -113,7 +121,8 @@ void Device::dispatch(const Launch& launch, size_t number) {
   pushed_.clear();
   touches_.clear();
   for (const int slot : task.pushed) pushed_.push_back(launch.frame[slot]);
-  for (const auto& [slot, writes] : task.uses) touches_.push_back({slot < 0 ? 0 : launch.frame[slot], writes});
+  for (const auto& [slot, writes] : task.uses)
+    touches_.push_back({slot < 0 ? 0 : launch.frame[slot], writes});
   queue_->dispatch(task.gpu_code, blocks, pushed_, touches_, work,
                    launch.task_names.empty() ? nullptr : &launch.task_names[number]);
 }
@@ -132,12 +141,15 @@ void Device::launch(const Launch& launch, Context& context) {
   launch.frame[kernel.own_slots.mailbox] = mailbox_->address;
   launch.frame[kernel.own_slots.tag] = launch.tag;
   if (kernel.needs_frame) {
-    if (!frame_ || frame_->size() < launch.frame.size_bytes()) frame_ = pool_.allocate(2 * launch.frame.size_bytes());
+    if (!frame_ || frame_->size() < launch.frame.size_bytes())
+      frame_ = pool_.allocate(2 * launch.frame.size_bytes());
     launch.frame[kernel.own_slots.frame] = frame_->spot().address();
     for (const Task& task : kernel.tasks) {
-      for (const Reduction& reduction : task.reductions) launch.frame[reduction.slot] = reduction.identity;
+      for (const Reduction& reduction : task.reductions)
+        launch.frame[reduction.slot] = reduction.identity;
     }
-    queue_->upload(frame_->spot(), std::as_bytes(launch.frame));
+    if (!kernel.draws) launch.frame[kRandomKeySlot] = 0;  // Else no two launches would be alike.
+    queue_->upload_frame(frame_->spot(), launch.frame);
   }
 
   for (size_t number = 0; number < kernel.tasks.size(); ++number) dispatch(launch, number);
@@ -155,7 +167,8 @@ void Device::launch(const Launch& launch, Context& context) {
 }
 
 bool Device::has_reports() const {
-  return mailbox_ && std::atomic_ref(*reinterpret_cast<Word*>(mailbox_->mapped)).load(std::memory_order_relaxed) != 0;
+  return mailbox_ && std::atomic_ref(*reinterpret_cast<Word*>(mailbox_->mapped))
+                             .load(std::memory_order_relaxed) != 0;
 }
 
 void Device::sync(Context& context) {
@@ -168,13 +181,16 @@ void Device::take_reports(Context& context) {
   Word* const words = reinterpret_cast<Word*>(mailbox_->mapped);
   const auto take = [&](const Word* record) {
     const int count = static_cast<int>(record[1] >> 32);
-    context.add({static_cast<int>(record[1] & 0xff), static_cast<int>(uint32_t(record[1]) >> 8),
-                 {record + 2, record + 2 + count}, record[0]});
+    context.add({static_cast<int>(record[1] & 0xff),
+                 static_cast<int>(uint32_t(record[1]) >> 8),
+                 {record + 2, record + 2 + count},
+                 record[0]});
     return 2 + count;
   };
   const auto asked = static_cast<int64_t>(words[0] >> 32);
   const Word* const prints = words + kFirstPrintWord;
-  for (int64_t at = 0; at < std::min(asked, kPrintWords) && prints[at] != 0;) at += take(prints + at);
+  for (int64_t at = 0; at < std::min(asked, kPrintWords) && prints[at] != 0;)
+    at += take(prints + at);
   if (uint32_t(words[0]) != 0) {
     take(words + kFaultWord);
     for (const auto& heap : heaps_) {

@@ -1,6 +1,7 @@
 // All that Vulkan and CUDA do differently. The rest of this folder serves both.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -27,6 +28,7 @@ struct Spot {
   const Buffer* buffer;
   size_t offset;
 
+  bool operator==(const Spot&) const = default;
   Spot operator+(size_t more) const { return {buffer, offset + more}; }
   Word address() const { return buffer->address + offset; }
 };
@@ -34,13 +36,19 @@ struct Spot {
 // A task, ready to run.
 struct Code {
   virtual ~Code() = default;
+
+  int64_t resident_threads = 0;  // About as many as keep the device busy.
+};
+
+// Commands that can be run again and again.
+struct Recording {
+  virtual ~Recording() = default;
 };
 
 struct Properties {
   std::string name;
   std::string identity;  // Differs between devices and drivers that need different code.
   size_t largest_buffer;
-  int64_t resident_threads;  // About as many as keep it busy.
   int64_t max_blocks;
   bool is_processor = false;  // It only emulates a GPU.
 };
@@ -65,6 +73,10 @@ class Driver {
   virtual void barrier() = 0;
   virtual void stamp(int number) = 0;
   virtual void submit() = 0;
+
+  // Keeps the dispatches, copies and barriers that `commands` makes, instead of running them.
+  virtual std::shared_ptr<Recording> record(const std::function<void()>& commands) = 0;
+  virtual void replay(const Recording& recording) = 0;
 
   // Afterwards the host sees all that the batch wrote. Gives the seconds of its first stamps.
   virtual std::vector<double> wait(int batch, int stamps) = 0;

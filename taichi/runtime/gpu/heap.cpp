@@ -11,10 +11,13 @@ int64_t top_of(const std::vector<int32_t>& words) { return words[0] * kUnit; }
 
 }  // namespace
 
-Heap::Heap(const HeapPlan& plan, int64_t spare_bytes, int64_t largest_buffer, Pool& pool, Queue& queue)
+Heap::Heap(const HeapPlan& plan, int64_t spare_bytes, int64_t largest_buffer, Pool& pool,
+           Queue& queue)
     : plan_(plan),
       spare_bytes_(spare_bytes),
-      most_bytes_(std::min({plan.most_bytes, Ledger::kMaxBytes, largest_buffer - 2 * plan.zero_bytes}) / kUnit * kUnit),
+      most_bytes_(
+          std::min({plan.most_bytes, Ledger::kMaxBytes, largest_buffer - 2 * plan.zero_bytes}) /
+          kUnit * kUnit),
       pool_(pool),
       queue_(queue) {
   if (plan.fixed_bytes() > most_bytes_) throw std::bad_alloc();
@@ -57,7 +60,8 @@ void Heap::review(const std::vector<int32_t>& words) {
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it may still be enough
     }
   }
-  review_period_ = std::clamp<int64_t>((bytes_ - used) / growth / 4, 1, std::min(2 * review_period_, kMaxReviewPeriod));
+  review_period_ = std::clamp<int64_t>((bytes_ - used) / growth / 4, 1,
+                                       std::min(2 * review_period_, kMaxReviewPeriod));
   launches_to_review_ = review_period_;
 }
 

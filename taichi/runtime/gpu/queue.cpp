@@ -44,6 +44,7 @@ auto Queue::guarded(const Call& call) {
 }
 
 Queue::Batch& Queue::recording() {
+  release_held();
   if (commands_ >= kMaxCommands) submit();
   guarded([&] {
     if (commands_ > 0) return;
@@ -75,11 +76,13 @@ void Queue::retire(int number) {
 }
 
 void Queue::finish() {
+  release_held();
   guarded([&] { submit(); });
   for (int age = 0; age < kBatches; ++age) retire((current_ + age) % kBatches);
 }
 
 void Queue::afterwards(std::function<void()> action) {
+  release_held();
   Batch& last = batches_[commands_ > 0 ? current_ : (current_ + kBatches - 1) % kBatches];
   if (commands_ > 0 || last.in_flight) {
     last.actions.push_back(std::move(action));
@@ -96,7 +99,8 @@ void Queue::order(std::span<const Touch> touches) {
       return earlier.key == next.key && (earlier.writes || next.writes);
     });
   };
-  if (transfer_pending_ || pending_.size() > kMaxPendingTouches || std::ranges::any_of(touches, collides)) {
+  if (transfer_pending_ || pending_.size() > kMaxPendingTouches ||
+      std::ranges::any_of(touches, collides)) {
     driver_->barrier();
     pending_.clear();
     transfer_pending_ = false;
@@ -113,11 +117,17 @@ void Queue::order_transfer() {
 
 // Commands.
 
-void Queue::dispatch(const std::shared_ptr<Code>& code, int64_t blocks, std::span<const Word> pushed,
-                     std::span<const Touch> touches, double work, const std::string* name) {
-  Batch& batch = recording();
+void Queue::dispatch(const std::shared_ptr<Code>& code, int64_t blocks,
+                     std::span<const Word> pushed, std::span<const Touch> touches, double work,
+                     const std::string* name) {
   pages_.clear();
-  if (batch.codes.empty() || batch.codes.back() != code) batch.codes.push_back(code);
+  if (held_ && name == nullptr) {
+    held_->push_back(
+        {code, blocks, {pushed.begin(), pushed.end()}, {touches.begin(), touches.end()}, {}, work});
+    return;
+  }
+  Batch& batch = recording();
+  if (batch.kept.empty() || batch.kept.back() != code) batch.kept.push_back(code);
   const int stamp = static_cast<int>(2 * batch.names.size());
   guarded([&] {
     transfer_pending_ = transfer_pending_ || name != nullptr;  // A timed task runs alone.
@@ -148,6 +158,7 @@ void Queue::fill(Spot to, size_t bytes, uint32_t pattern) {
 }
 
 void Queue::upload(Spot to, std::span<const std::byte> bytes) {
+  release_held();
   const auto page = pages_.find(to.address() - to.offset % kPageBytes);
   if (page != pages_.end() && to.offset % kPageBytes + bytes.size() <= page->second.size()) {
     std::ranges::copy(bytes, &page->second[to.offset % kPageBytes]);
@@ -192,6 +203,81 @@ void Queue::download(std::span<std::byte> bytes, Spot from) {
     pages_[start.address()] = std::move(page);
   }
   std::copy_n(&pages_[start.address()][within], bytes.size(), bytes.begin());
+}
+
+// Graphs.
+
+void Queue::upload_frame(Spot frame, std::span<const Word> words) {
+  if (!held_) {
+    upload(frame, std::as_bytes(words));
+    return;
+  }
+  pages_.clear();
+  held_->push_back({.words = {words.begin(), words.end()}, .frame = frame});
+}
+
+void Queue::begin_graph() {
+  release_held();
+  held_.emplace();
+}
+
+void Queue::release_held() {
+  if (!held_) return;
+  const std::vector<Step> steps = std::move(*held_);
+  held_.reset();
+  for (const Step& step : steps) {
+    if (step.code) {
+      dispatch(step.code, step.blocks, step.words, step.touches, step.work, nullptr);
+    } else {
+      upload_frame(step.frame, step.words);
+    }
+  }
+}
+
+// The recording comes with the frames that it copies, and with its code.
+void Queue::record(Replayer& replayer) {
+  struct Whole {
+    std::vector<Step> steps;
+    std::unique_ptr<Buffer> frames;
+    std::shared_ptr<Recording> recording;
+  };
+  const auto whole = std::make_shared<Whole>(Whole{replayer.steps});
+  size_t bytes = 0;
+  for (const Step& step : whole->steps) bytes += step.code ? 0 : step.words.size() * sizeof(Word);
+  if (bytes > 0) whole->frames = driver_->allocate(bytes, true);
+  const auto commands = [&] {
+    for (Spot source{whole->frames.get(), 0}; const Step& step : whole->steps) {
+      if (step.code) {
+        order(step.touches);
+        driver_->dispatch(*step.code, step.blocks, step.words);
+        continue;
+      }
+      const auto frame = std::as_bytes(std::span(step.words));
+      std::ranges::copy(frame, source.buffer->mapped + source.offset);
+      order_transfer();
+      driver_->copy(step.frame, source, frame.size());
+      source = source + frame.size();
+    }
+  };
+  whole->recording = guarded([&] { return driver_->record(commands); });
+  transfer_pending_ = true;  // The barriers that were just made are not in the batch.
+  replayer.recording = {whole, whole->recording.get()};
+}
+
+void Queue::end_graph(Replayer& replayer) {
+  if (!held_ || held_->empty() || *held_ != replayer.steps) {
+    replayer = {.steps = held_.value_or(std::vector<Step>())};
+    release_held();
+    return;
+  }
+  held_.reset();
+  if (!replayer.recording) record(replayer);
+  Batch& batch = recording();
+  order_transfer();
+  guarded([&] { driver_->replay(*replayer.recording); });
+  batch.kept.push_back(replayer.recording);
+  for (const Step& step : replayer.steps) batch.work += step.work;
+  if (batch.work > kMaxWork) submit();
 }
 
 }  // namespace taichi::runtime::gpu

@@ -1,19 +1,15 @@
-// Records commands in batches, with the barriers that they need, and moves data to and from the host.
+// Records commands in batches, with the barriers that they need, and moves data to and from the
+// host.
 #pragma once
 
 #include <array>
 #include <functional>
 #include <map>
+#include <optional>
 
-#include "taichi/runtime/gpu/driver.h"
+#include "taichi/runtime/gpu/replayer.h"
 
 namespace taichi::runtime::gpu {
-
-// Memory that a dispatch touches, by any number that stands for all of it.
-struct Touch {
-  Word key;
-  bool writes;
-};
 
 class Queue {
  public:
@@ -35,6 +31,13 @@ class Queue {
   // Waits for all commands so far. Small reads are served from pages that earlier ones brought.
   void download(std::span<std::byte> bytes, Spot from);
 
+  void upload_frame(Spot frame, std::span<const Word> words);
+
+  // Between these, dispatches and frames are held back, to be compared with the last run's. Any
+  // other command lets them go as they are.
+  void begin_graph();
+  void end_graph(Replayer& replayer);
+
   // Runs once the commands so far have.
   void afterwards(std::function<void()> action);
   void finish();
@@ -46,14 +49,16 @@ class Queue {
   struct Batch {
     std::unique_ptr<Buffer> outgoing;
     size_t outgoing_used = 0;
-    std::vector<std::shared_ptr<Code>> codes;
-    std::vector<std::string> names;  // Each has two stamps.
+    std::vector<std::shared_ptr<void>> kept;  // Code and recordings.
+    std::vector<std::string> names;           // Each has two stamps.
     std::vector<std::function<void()>> actions;
     double work = 0;
     bool in_flight = false;
   };
 
   Batch& recording();
+  void release_held();
+  void record(Replayer& replayer);
   void submit();
   void retire(int number);
   void order(std::span<const Touch> touches);
@@ -72,6 +77,7 @@ class Queue {
   std::vector<Touch> pending_;  // Since the last barrier.
   bool transfer_pending_ = false;
   std::map<Word, std::vector<std::byte>> pages_;  // By address. No dispatch has run since.
+  std::optional<std::vector<Step>> held_;
   std::string failure_;
 };
 

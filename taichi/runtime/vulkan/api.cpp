@@ -24,7 +24,8 @@ std::string cause_of(VkResult result) {
 }  // namespace
 
 void check(VkResult result, const char* doing) {
-  if (result < 0) throw DeviceError(std::string("Vulkan failed to ") + doing + ": " + cause_of(result) + ".");
+  if (result < 0)
+    throw DeviceError(std::string("Vulkan failed to ") + doing + ": " + cause_of(result) + ".");
 }
 
 Api::Api() {
@@ -32,13 +33,15 @@ Api::Api() {
   void* const loader = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   void* const entry = loader != nullptr ? dlsym(loader, "vkGetInstanceProcAddr") : nullptr;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread
-  if (entry == nullptr) throw DeviceError(std::string("The Vulkan loader is missing: ") + dlerror() + ".");
+  if (entry == nullptr)
+    throw DeviceError(std::string("The Vulkan loader is missing: ") + dlerror() + ".");
   const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "taichi",
                                       .apiVersion = VK_API_VERSION_1_2};
-  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                  .pApplicationInfo = &application};
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
   check(create(&info, nullptr, &instance), "start");
 #define TAICHI_LOAD(name) name = reinterpret_cast<PFN_vk##name>(find(instance, "vk" #name));
@@ -49,7 +52,8 @@ Api::Api() {
 Api::~Api() { DestroyInstance(instance, nullptr); }
 
 void Api::load_device_functions(VkDevice device) {
-#define TAICHI_LOAD(name) name = reinterpret_cast<PFN_vk##name>(GetDeviceProcAddr(device, "vk" #name));
+#define TAICHI_LOAD(name) \
+  name = reinterpret_cast<PFN_vk##name>(GetDeviceProcAddr(device, "vk" #name));
   TAICHI_VULKAN_DEVICE_FUNCTIONS(TAICHI_LOAD)
 #undef TAICHI_LOAD
 }

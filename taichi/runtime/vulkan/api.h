@@ -27,7 +27,8 @@ namespace taichi::runtime::vulkan {
   X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences)                                   \
   X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults)                                    \
   X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdPipelineBarrier)                      \
-  X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdResetQueryPool) X(CmdWriteTimestamp)
+  X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdResetQueryPool) X(CmdWriteTimestamp)                    \
+  X(CmdExecuteCommands)
 // clang-format on
 
 // An instance, and the functions of it and of one device.

@@ -23,11 +23,13 @@ struct Features {
   VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
 };
 
 // Empty if the device will do.
-std::string what_it_lacks(const Api& vk, VkPhysicalDevice physical, const VkPhysicalDeviceProperties& properties) {
+std::string what_it_lacks(const Api& vk, VkPhysicalDevice physical,
+                          const VkPhysicalDeviceProperties& properties) {
   if (properties.apiVersion < VK_API_VERSION_1_2) return "lacks Vulkan 1.2";
   Features offered(false);
   vk.GetPhysicalDeviceFeatures2(physical, &offered.all);
@@ -44,14 +46,17 @@ VkPhysicalDevice choose(const Api& vk, std::optional<int> number, bool only_hard
                       std::to_string(devices.size()) + " devices, numbered from 0.");
   }
   std::string reasons;
-  for (const auto type : {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
-                          VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER, VK_PHYSICAL_DEVICE_TYPE_CPU}) {
+  for (const auto type :
+       {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+        VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER,
+        VK_PHYSICAL_DEVICE_TYPE_CPU}) {
     for (int k = 0; k < std::ssize(devices); ++k) {
       VkPhysicalDeviceProperties properties;
       vk.GetPhysicalDeviceProperties(devices[k], &properties);
       if (properties.deviceType != type || number.value_or(k) != k) continue;
       const bool is_emulated = only_hardware && type == VK_PHYSICAL_DEVICE_TYPE_CPU;
-      const std::string lack = is_emulated ? "only emulates a GPU" : what_it_lacks(vk, devices[k], properties);
+      const std::string lack =
+          is_emulated ? "only emulates a GPU" : what_it_lacks(vk, devices[k], properties);
       if (lack.empty()) return devices[k];
       reasons.append(" ").append(properties.deviceName).append(" ").append(lack).append(".");
     }
@@ -71,7 +76,8 @@ Connection::~Connection() { vk.DestroyDevice(device, nullptr); }
 
 void Connection::note_properties(VkPhysicalDevice physical) {
   VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
-  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
+  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
+                                         &v12};
   VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
   vk.GetPhysicalDeviceProperties2(physical, &all);
   vk.GetPhysicalDeviceMemoryProperties(physical, &memory);
@@ -90,10 +96,12 @@ void Connection::note_properties(VkPhysicalDevice physical) {
   note("subgroup shuffle", operations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
   note("subgroup relative shuffle", operations & VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT);
 
-  const auto families = enumerate<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
-    vk.GetPhysicalDeviceQueueFamilyProperties(physical, count, items);
-  });
-  const auto computes = std::ranges::find_if(families, [](const auto& each) { return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  const auto families =
+      enumerate<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
+        vk.GetPhysicalDeviceQueueFamilyProperties(physical, count, items);
+      });
+  const auto computes = std::ranges::find_if(
+      families, [](const auto& each) { return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
   if (computes == families.end()) throw DeviceError("The Vulkan device has no compute queue.");
   family = computes - families.begin();
   timestamp_bits = computes->timestampValidBits;
@@ -101,10 +109,14 @@ void Connection::note_properties(VkPhysicalDevice physical) {
 
 void Connection::create_device(VkPhysicalDevice physical) {
   const char* const extension = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
-  const auto extensions = enumerate<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
-    check(vk.EnumerateDeviceExtensionProperties(physical, nullptr, count, items), "list its extensions");
+  const auto extensions =
+      enumerate<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+        check(vk.EnumerateDeviceExtensionProperties(physical, nullptr, count, items),
+              "list its extensions");
+      });
+  const bool has_extension = std::ranges::any_of(extensions, [&](const auto& each) {
+    return std::string_view(each.extensionName) == extension;
   });
-  const bool has_extension = std::ranges::any_of(extensions, [&](const auto& each) { return std::string_view(each.extensionName) == extension; });
 
   Features offered(has_extension);
   Features wanted(has_extension);

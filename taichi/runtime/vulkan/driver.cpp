@@ -2,6 +2,7 @@
 // push constants. Each batch has a command pool and a fence, which are reused for ever.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "taichi/runtime/device.h"
 #include "taichi/runtime/vulkan/connection.h"
@@ -10,7 +11,8 @@ namespace taichi::runtime::vulkan {
 namespace {
 
 constexpr uint32_t kMaxPushedBytes = 256;
-constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkPipelineStageFlags kStages =
+    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
 
@@ -20,7 +22,8 @@ class Owned {
  public:
   using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
 
-  Owned(std::shared_ptr<Connection> connection, Destroy destroy) : connection_(std::move(connection)), destroy_(destroy) {}
+  Owned(std::shared_ptr<Connection> connection, Destroy destroy)
+      : connection_(std::move(connection)), destroy_(destroy) {}
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
   ~Owned() { destroy_(connection_->device, handle, nullptr); }
@@ -33,7 +36,8 @@ class Owned {
 };
 
 struct Buffer : gpu::Buffer {
-  explicit Buffer(const std::shared_ptr<Connection>& c) : memory(c, c->vk.FreeMemory), buffer(c, c->vk.DestroyBuffer) {}
+  explicit Buffer(const std::shared_ptr<Connection>& c)
+      : memory(c, c->vk.FreeMemory), buffer(c, c->vk.DestroyBuffer) {}
 
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
@@ -45,17 +49,24 @@ struct Pipeline : gpu::Code {
   Owned<VkPipeline> pipeline;
 };
 
-struct Batch {
-  explicit Batch(const std::shared_ptr<Connection>& c)
-      : pool(c, c->vk.DestroyCommandPool), fence(c, c->vk.DestroyFence), stamps(c, c->vk.DestroyQueryPool) {
+struct Batch : gpu::Recording {
+  explicit Batch(const std::shared_ptr<Connection>& c,
+                 VkCommandBufferLevel level = VK_COMMAND_BUFFER_LEVEL_PRIMARY)
+      : pool(c, c->vk.DestroyCommandPool),
+        fence(c, c->vk.DestroyFence),
+        stamps(c, c->vk.DestroyQueryPool) {
     const VkCommandPoolCreateInfo pool_info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                             .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
                                             .queueFamilyIndex = c->family};
-    check(c->vk.CreateCommandPool(c->device, &pool_info, nullptr, &pool.handle), "make a command pool");
-    const VkCommandBufferAllocateInfo commands_info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                                    .commandPool = pool.handle,
-                                                    .commandBufferCount = 1};
-    check(c->vk.AllocateCommandBuffers(c->device, &commands_info, &commands), "make a command buffer");
+    check(c->vk.CreateCommandPool(c->device, &pool_info, nullptr, &pool.handle),
+          "make a command pool");
+    const VkCommandBufferAllocateInfo commands_info{
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+        .commandPool = pool.handle,
+        .level = level,
+        .commandBufferCount = 1};
+    check(c->vk.AllocateCommandBuffers(c->device, &commands_info, &commands),
+          "make a command buffer");
     const VkFenceCreateInfo fence_info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     check(c->vk.CreateFence(c->device, &fence_info, nullptr, &fence.handle), "make a fence");
   }
@@ -66,10 +77,13 @@ struct Batch {
   VkCommandBuffer commands = nullptr;
 };
 
-VkBuffer handle_of(gpu::Spot spot) { return static_cast<const Buffer*>(spot.buffer)->buffer.handle; }
+VkBuffer handle_of(gpu::Spot spot) {
+  return static_cast<const Buffer*>(spot.buffer)->buffer.handle;
+}
 
 void check_memory(VkResult result) {
-  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY) throw std::bad_alloc();
+  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY)
+    throw std::bad_alloc();
   check(result, "allocate memory");
 }
 
@@ -79,66 +93,82 @@ class Driver : public gpu::Driver {
       : connection_(std::move(connection)), layout_(connection_, vk_.DestroyPipelineLayout) {
     const VkPhysicalDeviceProperties& device = connection_->properties;
     const bool is_processor = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-    properties_ = {.name = device.deviceName,
-                   .identity = std::string(device.deviceName) + std::to_string(device.driverVersion) +
-                               std::string(std::begin(device.pipelineCacheUUID), std::end(device.pipelineCacheUUID)),
-                   .largest_buffer = connection_->largest_allocation,
-                   .resident_threads = is_processor ? 4 << 10 : 256 << 10,
-                   .max_blocks = device.limits.maxComputeWorkGroupCount[0],
-                   .is_processor = is_processor};
+    properties_ = {
+        .name = device.deviceName,
+        .identity =
+            std::string(device.deviceName) + std::to_string(device.driverVersion) +
+            std::string(std::begin(device.pipelineCacheUUID), std::end(device.pipelineCacheUUID)),
+        .largest_buffer = connection_->largest_allocation,
+        .max_blocks = device.limits.maxComputeWorkGroupCount[0],
+        .is_processor = is_processor};
     const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, pushed_bytes()};
     const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                           .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &range};
-    check(vk_.CreatePipelineLayout(device_, &info, nullptr, &layout_.handle), "make a pipeline layout");
+    check(vk_.CreatePipelineLayout(device_, &info, nullptr, &layout_.handle),
+          "make a pipeline layout");
     for (auto& batch : batches_) batch = std::make_unique<Batch>(connection_);
   }
 
-  uint32_t pushed_bytes() const { return std::min(connection_->properties.limits.maxPushConstantsSize, kMaxPushedBytes); }
+  uint32_t pushed_bytes() const {
+    return std::min(connection_->properties.limits.maxPushConstantsSize, kMaxPushedBytes);
+  }
 
   std::unique_ptr<gpu::Buffer> allocate(size_t bytes, bool for_host) override {
     auto made = std::make_unique<Buffer>(connection_);
     made->size = bytes;
-    const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                                  .size = bytes,
-                                  .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-                                           VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
+    const VkBufferCreateInfo info{
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = bytes,
+        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                 VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
     check_memory(vk_.CreateBuffer(device_, &info, nullptr, &made->buffer.handle));
     VkMemoryRequirements needs;
     vk_.GetBufferMemoryRequirements(device_, made->buffer.handle, &needs);
     const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-    const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, memory_type(needs, for_host)};
+    const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size,
+                                       memory_type(needs, for_host)};
     check_memory(vk_.AllocateMemory(device_, &request, nullptr, &made->memory.handle));
     check_memory(vk_.BindBufferMemory(device_, made->buffer.handle, made->memory.handle, 0));
     if (for_host) {
-      check_memory(vk_.MapMemory(device_, made->memory.handle, 0, VK_WHOLE_SIZE, 0, reinterpret_cast<void**>(&made->mapped)));
+      check_memory(vk_.MapMemory(device_, made->memory.handle, 0, VK_WHOLE_SIZE, 0,
+                                 reinterpret_cast<void**>(&made->mapped)));
     }
-    const VkBufferDeviceAddressInfo address{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = made->buffer.handle};
+    const VkBufferDeviceAddressInfo address{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                            .buffer = made->buffer.handle};
     made->address = vk_.GetBufferDeviceAddress(device_, &address);
     return made;
   }
 
   std::shared_ptr<gpu::Code> load(const std::string& binary, std::string& saved) override {
     Owned<VkShaderModule> module(connection_, vk_.DestroyShaderModule);
-    const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                               .codeSize = binary.size(),
-                                               .pCode = reinterpret_cast<const uint32_t*>(binary.data())};
+    const VkShaderModuleCreateInfo module_info{
+        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+        .codeSize = binary.size(),
+        .pCode = reinterpret_cast<const uint32_t*>(binary.data())};
     check(vk_.CreateShaderModule(device_, &module_info, nullptr, &module.handle), "load a kernel");
     Owned<VkPipelineCache> cache(connection_, vk_.DestroyPipelineCache);
-    const VkPipelineCacheCreateInfo cache_info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
-                                               .initialDataSize = saved.size(),
-                                               .pInitialData = saved.data()};
-    check(vk_.CreatePipelineCache(device_, &cache_info, nullptr, &cache.handle), "make a pipeline cache");
+    const VkPipelineCacheCreateInfo cache_info{
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+        .initialDataSize = saved.size(),
+        .pInitialData = saved.data()};
+    check(vk_.CreatePipelineCache(device_, &cache_info, nullptr, &cache.handle),
+          "make a pipeline cache");
 
     auto made = std::make_shared<Pipeline>(connection_);
-    const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                           .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                                     .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                                     .module = module.handle,
-                                                     .pName = "main"},
-                                           .layout = layout_.handle};
-    check(vk_.CreateComputePipelines(device_, cache.handle, 1, &info, nullptr, &made->pipeline.handle), "compile a kernel");
+    made->resident_threads =
+        properties_.is_processor ? 4 << 10 : 256 << 10;  // Vulkan does not say.
+    const VkComputePipelineCreateInfo info{
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .module = module.handle,
+                  .pName = "main"},
+        .layout = layout_.handle};
+    check(vk_.CreateComputePipelines(device_, cache.handle, 1, &info, nullptr,
+                                     &made->pipeline.handle),
+          "compile a kernel");
     size_t size = 0;
     check(vk_.GetPipelineCacheData(device_, cache.handle, &size, nullptr), "save a pipeline");
     saved.resize(size);
@@ -167,49 +197,82 @@ class Driver : public gpu::Driver {
 
   void dispatch(const gpu::Code& code, int64_t blocks, std::span<const Word> pushed) override {
     VkPipeline pipeline = static_cast<const Pipeline&>(code).pipeline.handle;
-    if (bound_ != pipeline) vk_.CmdBindPipeline(batch_->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+    if (bound_ != pipeline)
+      vk_.CmdBindPipeline(batch_->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     bound_ = pipeline;
     if (!pushed.empty()) {
-      vk_.CmdPushConstants(batch_->commands, layout_.handle, VK_SHADER_STAGE_COMPUTE_BIT, 0, pushed.size_bytes(), pushed.data());
+      vk_.CmdPushConstants(batch_->commands, layout_.handle, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                           pushed.size_bytes(), pushed.data());
     }
     vk_.CmdDispatch(batch_->commands, blocks, 1, 1);
   }
 
   void barrier() override { make_visible(kStages, kReads | kWrites); }
 
+  std::shared_ptr<gpu::Recording> record(const std::function<void()>& commands) override {
+    auto made = std::make_shared<Batch>(connection_, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
+    const VkCommandBufferInheritanceInfo nothing{VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
+    const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                        .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
+                                        .pInheritanceInfo = &nothing};
+    check(vk_.BeginCommandBuffer(made->commands, &info), "record a graph");
+    Batch* const current = std::exchange(batch_, made.get());
+    bound_ = nullptr;
+    commands();
+    batch_ = current;
+    bound_ = nullptr;
+    check(vk_.EndCommandBuffer(made->commands), "record a graph");
+    return made;
+  }
+
+  void replay(const gpu::Recording& recording) override {
+    vk_.CmdExecuteCommands(batch_->commands, 1, &static_cast<const Batch&>(recording).commands);
+    bound_ = nullptr;
+  }
+
   void stamp(int number) override {
-    if (connection_->timestamp_bits == 0) throw DeviceError("This device has no clock for `kernel_profiler`.");
+    if (connection_->timestamp_bits == 0)
+      throw DeviceError("This device has no clock for `kernel_profiler`.");
     if (batch_->stamps.handle == nullptr) {
       const VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                        .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                        .queryCount = gpu::kMaxStamps};
-      check(vk_.CreateQueryPool(device_, &info, nullptr, &batch_->stamps.handle), "make timestamps");
+      check(vk_.CreateQueryPool(device_, &info, nullptr, &batch_->stamps.handle),
+            "make timestamps");
     }
-    if (number == 0) vk_.CmdResetQueryPool(batch_->commands, batch_->stamps.handle, 0, gpu::kMaxStamps);
-    vk_.CmdWriteTimestamp(batch_->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, batch_->stamps.handle, number);
+    if (number == 0)
+      vk_.CmdResetQueryPool(batch_->commands, batch_->stamps.handle, 0, gpu::kMaxStamps);
+    vk_.CmdWriteTimestamp(batch_->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                          batch_->stamps.handle, number);
   }
 
   void submit() override {
     make_visible(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
     check(vk_.EndCommandBuffer(batch_->commands), "record commands");
-    const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &batch_->commands};
+    const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                            .commandBufferCount = 1,
+                            .pCommandBuffers = &batch_->commands};
     check(vk_.QueueSubmit(connection_->queue, 1, &info, batch_->fence.handle), "submit work");
   }
 
   std::vector<double> wait(int number, int stamps) override {
     const Batch& batch = *batches_[number];
-    check(vk_.WaitForFences(device_, 1, &batch.fence.handle, VK_TRUE, UINT64_MAX), "finish its work");
+    check(vk_.WaitForFences(device_, 1, &batch.fence.handle, VK_TRUE, UINT64_MAX),
+          "finish its work");
     check(vk_.ResetFences(device_, 1, &batch.fence.handle), "reuse a fence");
     if (stamps == 0) return {};
     std::vector<uint64_t> ticks(stamps);
-    check(vk_.GetQueryPoolResults(device_, batch.stamps.handle, 0, stamps, ticks.size() * sizeof ticks[0], ticks.data(),
-                                  sizeof ticks[0], VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+    check(vk_.GetQueryPoolResults(device_, batch.stamps.handle, 0, stamps,
+                                  ticks.size() * sizeof ticks[0], ticks.data(), sizeof ticks[0],
+                                  VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
           "read timestamps");
     std::vector<double> seconds;
     for (const uint64_t tick : ticks) {  // The clock may have few bits, and wrap around.
-      elapsed_ticks_ += (tick - last_tick_.value_or(tick)) & (UINT64_MAX >> (64 - connection_->timestamp_bits));
+      elapsed_ticks_ +=
+          (tick - last_tick_.value_or(tick)) & (UINT64_MAX >> (64 - connection_->timestamp_bits));
       last_tick_ = tick;
-      seconds.push_back(static_cast<double>(elapsed_ticks_) * connection_->properties.limits.timestampPeriod * 1e-9);
+      seconds.push_back(static_cast<double>(elapsed_ticks_) *
+                        connection_->properties.limits.timestampPeriod * 1e-9);
     }
     return seconds;
   }
@@ -222,14 +285,17 @@ class Driver : public gpu::Driver {
 
   // The specification orders types so that the first that fits is the plainest and quickest.
   uint32_t memory_type(const VkMemoryRequirements& needs, bool for_host) const {
-    constexpr VkFlags kMappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    constexpr VkFlags kMappable =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     const VkPhysicalDeviceMemoryProperties& memory = connection_->memory;
     const VkFlags required = for_host ? kMappable : VkFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
-    for (const VkFlags wanted : {for_host ? required | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : required, required}) {
+    for (const VkFlags wanted :
+         {for_host ? required | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : required, required}) {
       for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
         const auto& [flags, heap] = memory.memoryTypes[type];
         const bool fits = needs.size <= memory.memoryHeaps[heap].size;
-        if ((needs.memoryTypeBits >> type & 1) != 0 && (flags & wanted) == wanted && fits) return type;
+        if ((needs.memoryTypeBits >> type & 1) != 0 && (flags & wanted) == wanted && fits)
+          return type;
       }
     }
     throw std::bad_alloc();
@@ -255,7 +321,8 @@ Opened open(std::optional<int> number, bool only_hardware) {
   return {.driver = driver,
           .features = connection->features,
           .pushed_words = static_cast<int>(driver->pushed_bytes() / sizeof(Word)),
-          .max_block_size = static_cast<int>(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
+          .max_block_size = static_cast<int>(
+              std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
           .max_block_bytes = limits.maxComputeSharedMemorySize};
 }
 

@@ -8,7 +8,15 @@ from taichi.lang.container import as_shape
 from taichi.lang.dtype import DataType, i32, u1
 from taichi.lang.exception import TaichiIndexError, TaichiTypeError
 from taichi.lang.place import Indexed, Place, as_index
-from taichi.lang.simt.primitives import Barrier, Collective, Thread, barrier, collective, on_gpu, thread
+from taichi.lang.simt.primitives import (
+    Barrier,
+    Collective,
+    Thread,
+    barrier,
+    collective,
+    on_gpu,
+    thread,
+)
 
 
 def sync() -> None:
@@ -54,11 +62,15 @@ class SharedArray:
     def __init__(self, shape: Any, dtype: Any) -> None:
         self._trace, self.shape, self.dtype = on_gpu(), as_shape(shape), cook_type(dtype)
         if not isinstance(self.dtype, DataType | MatrixType):
-            raise TaichiTypeError(f"A shared array holds numbers, vectors or matrices, not {dtype}.")
+            raise TaichiTypeError(
+                f"A shared array holds numbers, vectors or matrices, not {dtype}."
+            )
         is_tensor = isinstance(self.dtype, MatrixType)
         self._scalar = self.dtype.dtype if is_tensor else self.dtype
         self._components = self.dtype.shape if is_tensor else ()
-        self._id = self._trace.builder.declare_for_block(self._scalar.code, self.shape + self._components)
+        self._id = self._trace.builder.declare_for_block(
+            self._scalar.code, self.shape + self._components
+        )
 
     def _describe(self) -> str:
         return "a shared array"
@@ -71,4 +83,11 @@ class SharedArray:
             raise TaichiIndexError(
                 f"A shared array of shape {self.shape} needs {len(self.shape)} indices, not {len(indices)}."
             )
-        return Place(self._trace, self._id, self._scalar, self._components, tuple(map(as_index, indices)), self)
+        return Place(
+            self._trace,
+            self._id,
+            self._scalar,
+            self._components,
+            tuple(map(as_index, indices)),
+            self,
+        )

@@ -11,7 +11,9 @@ from taichi.lang.trace import KINDS, Trace, current
 from taichi.lang.value import Value
 
 Thread = enum.IntEnum("Thread", "in_grid grid_size in_block in_subgroup subgroup_size", start=0)
-Barrier = enum.IntEnum("Barrier", "block subgroup block_memory subgroup_memory device_memory", start=0)
+Barrier = enum.IntEnum(
+    "Barrier", "block subgroup block_memory subgroup_memory device_memory", start=0
+)
 Collective = enum.IntEnum(
     "Collective",
     "elect reduce inclusive exclusive first shuffle shuffle_xor shuffle_up shuffle_down ballot match block_count",
@@ -39,10 +41,18 @@ def barrier(kind: Barrier, mask: Any = 0) -> None:
 
 
 def collective(
-    what: Collective, x: Any, number: Any = 0, *, combiner: str = "constant", mask: Any = 0, result: DataType | None = None
+    what: Collective,
+    x: Any,
+    number: Any = 0,
+    *,
+    combiner: str = "constant",
+    mask: Any = 0,
+    result: DataType | None = None,
 ) -> Any:
     """A mask of 0 stands for the lanes that have come here."""
     trace, x = on_gpu(), value.as_value(x)
     dtype = result or x.dtype
     operands = [value.cast(mask, u32).id, x.id, value.cast(number, u32).id]
-    return Value(trace, trace.builder.collective(dtype.code, operands, what, KINDS[combiner]), dtype)
+    return Value(
+        trace, trace.builder.collective(dtype.code, operands, what, KINDS[combiner]), dtype
+    )

@@ -47,12 +47,24 @@ _COMBINERS = ("add", "mul", "min", "max", "and", "or", "xor")
 reduce_add, reduce_mul, reduce_min, reduce_max, reduce_and, reduce_or, reduce_xor = (
     _combining(Collective.reduce, name, "all lanes") for name in _COMBINERS
 )
-inclusive_add, inclusive_mul, inclusive_min, inclusive_max, inclusive_and, inclusive_or, inclusive_xor = (
-    _combining(Collective.inclusive, name, "the lanes up to this one") for name in _COMBINERS
-)
-exclusive_add, exclusive_mul, exclusive_min, exclusive_max, exclusive_and, exclusive_or, exclusive_xor = (
-    _combining(Collective.exclusive, name, "the lanes below this one") for name in _COMBINERS
-)
+(
+    inclusive_add,
+    inclusive_mul,
+    inclusive_min,
+    inclusive_max,
+    inclusive_and,
+    inclusive_or,
+    inclusive_xor,
+) = (_combining(Collective.inclusive, name, "the lanes up to this one") for name in _COMBINERS)
+(
+    exclusive_add,
+    exclusive_mul,
+    exclusive_min,
+    exclusive_max,
+    exclusive_and,
+    exclusive_or,
+    exclusive_xor,
+) = (_combining(Collective.exclusive, name, "the lanes below this one") for name in _COMBINERS)
 
 
 def all_true(cond: Any) -> Any:

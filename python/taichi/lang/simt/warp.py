@@ -65,6 +65,10 @@ def _shuffle(what: Collective, dtype: DataType, source: str) -> Callable[[Any, A
 
 
 shfl_sync_i32, shfl_sync_f32 = (_shuffle(Collective.shuffle, of, "`offset`") for of in (i32, f32))
-shfl_up_i32, shfl_up_f32 = (_shuffle(Collective.shuffle_up, of, "`offset` lower") for of in (i32, f32))
-shfl_down_i32, shfl_down_f32 = (_shuffle(Collective.shuffle_down, of, "`offset` higher") for of in (i32, f32))
+shfl_up_i32, shfl_up_f32 = (
+    _shuffle(Collective.shuffle_up, of, "`offset` lower") for of in (i32, f32)
+)
+shfl_down_i32, shfl_down_f32 = (
+    _shuffle(Collective.shuffle_down, of, "`offset` higher") for of in (i32, f32)
+)
 shfl_xor_i32 = _shuffle(Collective.shuffle_xor, i32, "whose number differs in the bits of `offset`")

@@ -5,14 +5,18 @@
 
 #include <array>
 
-namespace taichi::codegen::cpu {
+namespace taichi::codegen {
 
 // LLVM keeps its targets and its switches in globals, which must be set once. This copy of it is
 // ours.
-inline void initialize_native_target() {
+inline void initialize_targets() {
   [[maybe_unused]] static const bool done = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
     // Reordering loads and stores takes quadratic time, and the processor does it anyway.
     const std::array switches = {"taichi",
                                  "-enable-misched=false",
@@ -25,4 +29,4 @@ inline void initialize_native_target() {
   }();
 }
 
-}  // namespace taichi::codegen::cpu
+}  // namespace taichi::codegen

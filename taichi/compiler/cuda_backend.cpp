@@ -1,0 +1,42 @@
+#include "taichi/codegen/cuda/compile.h"
+#include "taichi/compiler/gpu_backend.h"
+#include "taichi/runtime/cuda/open.h"
+
+namespace taichi::compiler {
+namespace {
+
+constexpr int kPushedWords = 500;  // A kernel may have 4 KiB of parameters.
+
+class CudaBackend : public GpuBackend {
+ public:
+  CudaBackend(const Options& options, const runtime::cuda::Opened& opened)
+      : GpuBackend(options, opened.driver,
+                   {.is_gpu = true,
+                    .has_subgroup_sums = true,
+                    .has_warps = true,
+                    .pushed_words = kPushedWords,
+                    .max_block_size = opened.max_block_size,
+                    .max_block_bytes = opened.max_block_bytes,
+                    .stack_bytes = options.stack_bytes}),
+        capability_(opened.capability) {}
+
+  std::string identity() const override {
+    return GpuBackend::identity() + " " + std::to_string(options_.stack_bytes);
+  }
+
+ private:
+  std::string generate_task(const codegen::GpuTask& task, const Show& show) override {
+    return codegen::cuda::compile(task, capability_, listings_for(options_, show));
+  }
+
+  int capability_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(const Options& options) {
+  return std::make_unique<CudaBackend>(
+      options, runtime::cuda::open(options.device.value_or(0), options.stack_bytes));
+}
+
+}  // namespace taichi::compiler

@@ -1,0 +1,128 @@
+// A whole warp combines its values in five steps. A part of one goes through its lanes in turn.
+#include "taichi/passes/gpu/expand_collectives.h"
+
+#include "taichi/passes/rewriter.h"
+
+namespace taichi::passes {
+namespace {
+
+using enum OpKind;
+using ir::Collective;
+
+constexpr int kWarp = 32;
+
+class CollectiveExpander : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void visit(const Op& op) override {
+    if (op.kind == barrier && ir::Barrier(op.imm) == ir::Barrier::subgroup) {
+      emit_like(op, {}, {mask_of(op)});
+    } else if (op.kind != collective || Collective(op.imm) == Collective::block_count) {
+      copy(op);
+    } else if (Collective(op.imm) == Collective::ballot && op.operands[0]->is_integer(0)) {
+      set(&op, primitive(Collective::ballot, Scalar::u32, number(0), b_.boolean(true), number(0)));
+    } else {
+      set(&op, expand(op, mask_of(op), get(op.operands[1])));
+    }
+  }
+
+  Op* number(int64_t value) { return b_.integer(Scalar::u32, value); }
+
+  Op* lane_number() {
+    return b_.cast(b_.emit(thread, Scalar::i32, {}, {.imm = int(ir::Thread::in_subgroup)}),
+                   Scalar::u32);
+  }
+
+  Op* primitive(Collective what, Type type, Op* mask, Op* value, Op* other) {
+    return b_.emit(collective, type, {mask, value, other}, {.imm = int(what)});
+  }
+
+  // The lanes that are here. It is asked once in a block: lanes that drift together or apart must
+  // not see one group in a sum and another in the election that follows it.
+  Op* mask_of(const Op& op) {
+    if (!op.operands[0]->is_integer(0)) return get(op.operands[0]);
+    Op*& mask = masks_[op.block];
+    if (mask == nullptr)
+      mask = primitive(Collective::ballot, Scalar::u32, number(0), b_.boolean(true), number(0));
+    return mask;
+  }
+
+  Op* as_bits(Op* value) {
+    const int bits = value->type.bits();
+    if (value->type.is_float())
+      value = b_.bit_cast(value, bits == 64 ? Scalar::u64 : bits == 32 ? Scalar::u32 : Scalar::u16);
+    return b_.cast(value, bits == 64 ? Scalar::u64 : Scalar::u32);
+  }
+
+  Op* move(Collective how, Op* mask, Op* value, Op* other) {
+    const Type type = value->type;
+    Op* const bits = as_bits(value);
+    Op* moved = b_.cast(primitive(how, Scalar::u32, mask, b_.cast(bits, Scalar::u32), other),
+                        bits->type.scalar);
+    if (type.bits() == 64) {
+      Op* const high = primitive(how, Scalar::u32, mask,
+                                 b_.cast(b_.apply_constant(shr, bits, 32), Scalar::u32), other);
+      moved = b_.apply(bit_or, moved, b_.apply_constant(shl, b_.cast(high, Scalar::u64), 32));
+    }
+    if (type == Scalar::f16) moved = b_.cast(moved, Scalar::u16);
+    return type.is_float() ? b_.bit_cast(moved, type.scalar) : b_.cast(moved, type.scalar);
+  }
+
+  Op* combine_whole(Collective what, OpKind combiner, Op* value) {
+    Op* const all = number(UINT32_MAX);
+    for (int step = 1; step < kWarp; step *= 2) {
+      if (what == Collective::reduce) {
+        value = b_.apply(combiner, value, move(Collective::shuffle_xor, all, value, number(step)));
+      } else {
+        Op* const sum =
+            b_.apply(combiner, move(Collective::shuffle_up, all, value, number(step)), value);
+        value = b_.select(b_.apply(le, number(step), lane_number()), sum, value);
+      }
+    }
+    if (what != Collective::exclusive) return value;
+    return b_.select(b_.cast(lane_number(), Scalar::u1),
+                     move(Collective::shuffle_up, all, value, number(1)),
+                     identity(b_, combiner, value->type));
+  }
+
+  Op* combine_part(Collective what, OpKind combiner, Op* mask, Op* value) {
+    const Values state =
+        b_.open(while_, {identity(b_, combiner, value->type), mask}, {.imm = ir::kBounded});
+    Op* const source = b_.apply(ctz, state[1]);
+    Op* const counts =
+        what == Collective::reduce
+            ? b_.boolean(true)
+            : b_.apply(what == Collective::inclusive ? le : lt, source, lane_number());
+    Op* const sum = b_.apply(combiner, state[0], move(Collective::shuffle, mask, value, source));
+    Op* const rest = b_.both(state[1], b_.apply_constant(sub, state[1], 1));
+    return b_.close({b_.cast(rest, Scalar::u1), b_.select(counts, sum, state[0]), rest})[0];
+  }
+
+  Op* expand(const Op& op, Op* mask, Op* value) {
+    const auto what = Collective(op.imm);
+    switch (what) {
+      case Collective::elect: return b_.apply(eq, lane_number(), b_.apply(ctz, mask));
+      case Collective::first: return move(Collective::shuffle, mask, value, b_.apply(ctz, mask));
+      case Collective::ballot: return primitive(what, Scalar::u32, mask, value, number(0));
+      case Collective::match: return primitive(what, Scalar::u32, mask, as_bits(value), number(0));
+      case Collective::reduce:
+      case Collective::inclusive:
+      case Collective::exclusive:
+        return b_.branch(
+            b_.apply_constant(eq, mask, UINT32_MAX),
+            [&] { return Values{combine_whole(what, op.combiner, value)}; },
+            [&] { return Values{combine_part(what, op.combiner, mask, value)}; })[0];
+      default: return move(what, mask, value, get(op.operands[2]));
+    }
+  }
+
+  std::map<const Block*, Op*> masks_;
+};
+
+}  // namespace
+
+Function expand_collectives(const Function& task) { return CollectiveExpander(task).run(); }
+
+}  // namespace taichi::passes
