@@ -13,6 +13,8 @@ static_assert(offsetof(runtime::Ledger, top) == 4UL * ledger::top);
 static_assert(offsetof(runtime::Ledger, capacity) == 4UL * ledger::capacity);
 
 constexpr double kMaxBytes = 0x1p37;
+// Blocks are only freed between tasks, so one that refills the same cells needs new ones each time.
+constexpr double kRefillBytes = 0x1p29;
 
 // The cells of `node` in one cell of `ancestor`. A double, since a hash node may have 2^90.
 double count_cells(const Tree& tree, int ancestor, int node) {
@@ -24,10 +26,7 @@ double count_cells(const Tree& tree, int ancestor, int node) {
 }
 
 // Threads that race for a cell each take a block, and the losers' are only freed later.
-double most_blocks(const Tree& tree, int node) {
-  const auto bytes = static_cast<double>(tree[node].block_units() * kBlockUnit);
-  return 2 * count_cells(tree, -1, node) + std::clamp(0x1p28 / bytes, 64.0, 16384.0);
-}
+double most_blocks(const Tree& tree, int node) { return 2 * count_cells(tree, -1, node) + 64; }
 
 }  // namespace
 
@@ -59,6 +58,7 @@ runtime::HeapPlan plan_heap(Tree& tree, int64_t root_bytes) {
                           ledger::word(node, ledger::listed_room),
                           int64_t{4} * tree.entry_words(node), total, per_unit});
   }
+  if (block_bytes > 0) block_bytes += kRefillBytes;
   const auto fixed = static_cast<double>(plan.zero_bytes + root_bytes + kBlockUnit);
   plan.most_bytes = tree.most_bytes =
       static_cast<int64_t>(std::min(fixed + block_bytes, kMaxBytes));

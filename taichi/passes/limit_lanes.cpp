@@ -73,6 +73,9 @@ void limit_lanes(Task& task) {
     } else if (op.kind == OpKind::deactivate || op.kind == OpKind::append) {
       task.ordered = true;
       task.scalar_because = op.kind == OpKind::append ? "it appends" : "it deactivates";
+    } else if (op.kind == OpKind::activate && (*op.buffer->tree)[op.buffer->node].frozen) {
+      task.ordered = true;
+      task.scalar_because = "it activates cells whose writes are otherwise dropped";
     } else if (op.is_node_op() && op.effect() == Effect::reads && activates(op)) {
       task.ordered = true;
       task.scalar_because = "it asks about cells that a neighbour may activate";

@@ -109,6 +109,8 @@ class SparseLowering : public Rewriter {
     const int gate = code.tree().gate_of(node);
     if (gate < 0) return code.find(node, index);
     const Index coarse = code.coarsen(gate, node, index);
+    // Only an op that names a frozen node activates its cells.
+    if (code.tree()[gate].frozen && (op.kind != activate || node != gate)) guard = nullptr;
 
     std::erase_if(known_, [](const Known& known) { return !known.block->open; });
     const auto serves = [&](const Known& known) {
@@ -122,7 +124,11 @@ class SparseLowering : public Rewriter {
     if (guard != nullptr) forget_look_ups();
     const Cell cell =
         guard != nullptr ? code.activate(gate, coarse, guard, op.site) : code.find(gate, coarse);
-    if (!changes_.at(op.buffer->slot).deactivates()) {
+    // Below a frozen node, an activation that fails now may succeed later.
+    const auto is_frozen = [&](int above) { return code.tree()[above].frozen; };
+    const bool may_fail =
+        guard != nullptr && std::ranges::any_of(code.tree().path(gate), is_frozen);
+    if (!may_fail && !changes_.at(op.buffer->slot).deactivates()) {
       if (known_.size() == kMaxKnownCells) known_.erase(known_.begin());
       known_.push_back({&code, gate, coarse, guard, cell, &b_.block_at(b_.depth())});
     }
@@ -205,8 +211,7 @@ class SparseLowering : public Rewriter {
       const bool in_list = code.tree()[gate].kind == ir::NodeKind::chunk;
       return emit_access(op, cell.address, in_list ? cell.backed : fits_below_gate(op, index));
     }
-    const bool activates = gate >= 0 && !code.tree()[gate].frozen;
-    const Cell cell = reach(op, node, index, activates ? fits_below_gate(op, index) : nullptr);
+    const Cell cell = reach(op, node, index, gate >= 0 ? fits_below_gate(op, index) : nullptr);
     return emit_access(op, cell.address, cell.active);
   }
 

@@ -112,7 +112,6 @@ Cell TreeCode::enter(const Cell& parent, int node, const Index& index) {
 Cell TreeCode::activate(int gate, const Index& index, Op* guard, int site) {
   Builder& b = builder();
   Cell cell = find(gate, index);
-  if (tree()[gate].frozen) return cell;
   const Values found = b.branch(
       b.both(b.both(guard, cell.inside), b.negate(cell.active)),
       [&] {

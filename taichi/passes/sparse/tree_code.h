@@ -46,7 +46,8 @@ class TreeCode : public HeapCode {
   Cell find(const Cell& from, int ancestor, int node, const Index& index);
   Cell find(int node, const Index& index) { return find(root(), -1, node, index); }
 
-  // Activates a cell of a gate and all above it, unless a node is frozen. Reports a full heap.
+  // Activates a cell of a gate and all above it, unless an inactive one above is frozen. Reports a
+  // full heap.
   Cell activate(int gate, const Index& index, ir::Op* guard, int site);
   void deactivate(int node, const Index& index);
 
