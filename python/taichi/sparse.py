@@ -3,14 +3,15 @@
 import math
 from typing import Any
 
+from taichi.lang.container import as_shape
 from taichi.lang.snode import axes, root
 from taichi.lang.struct import Struct
 
 
-def grid(field_dict: dict[str, Any], shape: tuple[int, ...]) -> Any:
+def grid(field_dict: dict[str, Any], shape: Any) -> Any:
     """A field of structs with these members, each of whose cells is active once it is written."""
     field = Struct.field(field_dict)
-    root.bitmasked(axes(*range(len(shape))), shape).place(field)
+    root.bitmasked(axes(*range(len(as_shape(shape)))), shape).place(field)
     return field
 
 

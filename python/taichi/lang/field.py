@@ -286,6 +286,12 @@ class LeafField(Field):
         else:
             super()._write_all(array)
 
+    def copy_from(self, other: Any) -> None:
+        """As in Taichi, this activates every cell."""
+        if self._is_indirect and isinstance(other, Container) and other.shape == self.shape:
+            _transfer().activate_all(self)
+        super().copy_from(other)
+
     def _address_slot(self) -> int:
         unit = current().unit
         if self not in unit.addresses:

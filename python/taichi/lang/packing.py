@@ -14,9 +14,10 @@ from taichi.lang import dtype as dtypes
 from taichi.lang import ops, place, value
 from taichi.lang.dtype import u32, u64
 from taichi.lang.exception import TaichiRuntimeError, TaichiSyntaxError, TaichiTypeError
-from taichi.lang.field import ScalarField
+from taichi.lang.field import Field, ScalarField
 from taichi.lang.place import Place
 from taichi.lang.quant_types import QuantFixed, QuantFloat, low_bits
+from taichi.lang.runtime import runtime
 from taichi.lang.snode import SNode
 from taichi.lang.trace import KINDS, current
 from taichi.lang.value import Value
@@ -48,6 +49,14 @@ def _word_type(bits: int) -> Any:
     return getattr(dtypes, f"u{bits}")
 
 
+def _scalar_fields(field: Any) -> list[Any]:
+    if not isinstance(field, Field):
+        raise TaichiTypeError(
+            f"A quantised field is needed, and this has the type {type(field).__name__}."
+        )
+    return field._leaf_fields(separately=True)
+
+
 class BitsNode(SNode):
     """A grid that takes no memory of its own: each of its containers is one word beside it."""
 
@@ -62,6 +71,10 @@ class BitsNode(SNode):
         self._parent = holder if parent._parent is None else parent
         self._parent._add(self)
 
+    def _whole_trees(self, method: str) -> list[SNode]:
+        is_below_root = self._words.snode._parent is self._parent
+        return SNode._whole_trees(self._top if is_below_root else self, method)
+
     def _take(self, field: Any, member: Member, offset: Any) -> None:
         field._attach(self, offset)
         field._member, member.node = member, self
@@ -69,7 +82,7 @@ class BitsNode(SNode):
 
     def _place_one(self, field: Any, offset: Any) -> None:
         """In a `quant_array`."""
-        parts = field._leaf_fields(separately=True)
+        parts = _scalar_fields(field)
         quant = parts[0]._quant
         if self._members or len(parts) > 1 or not quant or isinstance(quant, QuantFloat):
             raise TaichiTypeError(
@@ -96,10 +109,15 @@ class BitpackedFields:
         self._word_type = _word_type(max_num_bits)
         self._fields: list[tuple[Any, Member]] = []
         self._used = 0
+        self._is_placed = False
 
     def place(self, *args: Any, shared_exponent: bool = False) -> None:
         """With `shared_exponent`, the floats among the fields store only the largest exponent."""
-        fields = [part for field in args for part in field._leaf_fields(separately=True)]
+        if self._is_placed:
+            raise TaichiRuntimeError(
+                "These `BitpackedFields` are in an SNode already, so no more can be added."
+            )
+        fields = [part for field in args for part in _scalar_fields(field)]
         if not all(field._quant for field in fields):
             raise TaichiTypeError(
                 "`ti.BitpackedFields` takes only fields of `ti.types.quant` types."
@@ -127,12 +145,13 @@ class BitpackedFields:
 
     def _place_in(self, node: SNode, offset: Any) -> None:
         bits = BitsNode(node, {}, self._word_type.bits)
+        self._is_placed = True
         for field, member in self._fields:
             bits._take(field, member, offset)
 
 
 class PackedPlace(Place):
-    __slots__ = ("_bit", "_member", "_node", "_word")
+    __slots__ = ("_bit", "_member", "_node")
 
     def __init__(self, field: Any, cell: tuple[Value, ...]) -> None:
         self.trace, self.owner, self.dtype, self.shape, self.indices = (
@@ -145,14 +164,25 @@ class PackedPlace(Place):
         self._member: Member = field._member
         self._node: BitsNode = self._member.node
         self._bit: Any = 0  # Where its element of a `quant_array` starts.
-        word = []
         indices: tuple[Any, ...] = cell
         for axis, index in zip(self._node._axes, indices, strict=True):
             extent: Any = value.cast(self._node._extents.get(axis, 1), index.dtype)
-            word.append(index // extent)
             self._bit = self._bit * extent + index % extent
         self._bit *= self._member.type.bits
-        self._word = self._node._words._place_at(tuple(word))
+
+    def _find_word(self, may_report: bool) -> Place:
+        """Where a stray index is reported, it is left undivided: that misses the words too."""
+        indices: tuple[Any, ...] = self.indices
+        inside: Any = value.as_value(True)
+        for index, extent in zip(indices, self.owner.shape if may_report else (), strict=False):
+            inside &= (index >= 0) & (index < extent)
+        cell = []
+        for axis, index in zip(self._node._axes, indices, strict=True):
+            extent = value.cast(self._node._extents.get(axis, 1), index.dtype)
+            cell.append(ops.select(inside, index // extent, index))
+        word: Place = self._node._words._place_at(tuple(cell))
+        word.site = word._add_site(self.owner._as_indexed())
+        return word
 
     def moved_here(self, indices: tuple[Value, ...]) -> Place:
         return PackedPlace(self.owner, indices)
@@ -160,7 +190,7 @@ class PackedPlace(Place):
     # Bits.
 
     def _widened(self, word: Any) -> Any:
-        return ops.cast(word, u64 if self._word.dtype is u64 else u32)
+        return ops.cast(word, u64 if self._node._word_type is u64 else u32)
 
     def _extract(self, word: Any, shift: int, count: int) -> Any:
         return ops.cast(low_bits(word >> (self._bit + shift), count), u32 if count <= 32 else u64)
@@ -197,7 +227,7 @@ class PackedPlace(Place):
 
     def _modify(self, change: Callable[[Any], Any]) -> Any:
         """Replaces the word in one indivisible step, and gives what it was."""
-        word, builder = self._word, self.trace.builder
+        word, builder = self._find_word(True), self.trace.builder
         seen = place.declare(word.load())
         builder.open(KINDS["while"], [], _BOUNDED, 0)
         old = seen.load()
@@ -233,7 +263,7 @@ class PackedPlace(Place):
     def _store_members(self, numbers: dict[Member, Any]) -> None:
         recent = self._recent()
         if len(numbers) == len(self._node._members) and not self._node._extents:
-            self._word.store(self._encode(self._widened(ops.cast(0, self._word.dtype)), numbers))
+            self._find_word(True).store(self._encode(self._widened(0), numbers))
         else:
             self._modify(lambda word: self._encode(word, self._with_sharers(word, numbers, recent)))
         stores = recent + [(self.indices, m, number) for m, number in numbers.items() if m.sharers]
@@ -246,7 +276,8 @@ class PackedPlace(Place):
 
     def load(self) -> Any:
         self.trace.recent_stores.pop(self._node, None)
-        return self._decode(self._widened(self._word.load()), self._member)
+        word = self._find_word(runtime.config.check_out_of_bound)
+        return self._decode(self._widened(word.load()), self._member)
 
     def store(self, new: Any) -> None:
         self.store_together([(self, new)])

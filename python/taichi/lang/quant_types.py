@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from taichi.lang import ops
 from taichi.lang.dtype import DataType, f32, i32, i64, u32, u64
 from taichi.lang.exception import TaichiTypeError
@@ -66,7 +68,16 @@ class QuantFixed(QuantType):
     def __post_init__(self) -> None:
         _require(self.compute.is_real, "it must compute in a float type", self)
         _require(1 <= self.bits <= 32, "it needs from 1 to 32 bits", self)
-        _require(self.scale > 0, "its scale must be positive", self)
+        limits = np.finfo(self._real.numpy)
+        _require(
+            float(limits.tiny) <= self.scale <= 1 / float(limits.tiny),
+            f"its scale must be positive, and within the range of {self._real}",
+            self,
+        )
+
+    @property
+    def _real(self) -> DataType:
+        return f32 if self.compute.bits < 32 else self.compute
 
     def __str__(self) -> str:
         return f"qfixed({'i' if self.signed else 'u'}{self.bits}, scale={self.scale})"
@@ -74,7 +85,7 @@ class QuantFixed(QuantType):
     def _steps(self, number: Any) -> Any:
         """The nearest multiple of the scale, as an integer in which sums cannot overflow."""
         wide, most = (i32, 2.0**30) if self.bits < 30 else (i64, 2.0**40)
-        real = f32 if self.compute.bits < 32 else self.compute
+        real = self._real
         steps = ops.round(ops.cast(number, real) * ops.cast(1 / self.scale, real))
         return ops.cast(ops.select(steps == steps, ops.max(ops.min(steps, most), -most), 0), wide)  # noqa: PLR0124
 
@@ -94,7 +105,7 @@ class QuantFixed(QuantType):
         return self._saturate(ops.cast(self._as_integer(bits), steps.dtype) + steps)
 
     def decode(self, bits: Any) -> Any:
-        real = f32 if self.compute.bits < 32 else self.compute
+        real = self._real
         digits = self._as_integer(bits)
         digits = ops.cast(digits, i32) if self.bits < 32 else digits
         return ops.cast(ops.cast(digits, real) * ops.cast(self.scale, real), self.compute)

@@ -64,7 +64,10 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
         case Fault.recursion:
             return "The recursion is so deep that the stack would overflow."
         case Fault.heap_full:
-            return "There is no memory left for more active cells. The write was dropped."
+            return (
+                "There is no memory left for more active cells, so the write was dropped. That of "
+                "deactivated cells is only reused after the outermost loop."
+            )
         case Fault.list_full:
             return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
         case _:

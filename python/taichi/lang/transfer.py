@@ -1,12 +1,14 @@
 """How Python reaches fields that are not plain memory: through kernels, like any other code."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from taichi.lang import intrinsics, place, sparse_ops, tensor
 from taichi.lang.dtype import i32, i64
+from taichi.lang.exception import TaichiAssertionError, TaichiCompilationError, TaichiRuntimeError
 from taichi.lang.iteration import grouped, ndrange
 from taichi.lang.kernel import kernel
 from taichi.lang.snode import SNode
@@ -23,6 +25,19 @@ else:
 # For each axis of a field: the column of the cells' indices that it continues, or -1, and how many
 # elements a cell has along it.
 Refinement = tuple[tuple[int, int], ...]
+
+
+def _helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that the user has not written, so its errors must not point at its lines."""
+    launch = kernel(function)
+
+    def run(*args: Any) -> Any:
+        try:
+            return launch(*args)
+        except (TaichiAssertionError, TaichiCompilationError) as error:
+            raise TaichiRuntimeError(str(error).splitlines()[-1]) from None
+
+    return run
 
 
 def refinement(field: Any, node: SNode | None) -> Refinement:
@@ -67,7 +82,7 @@ def _move_in_cell(
     _move(field, cell[::-1], values, [row, number], stores)
 
 
-@kernel
+@_helper
 def _move_cells(
     field: Template, steps: Template, stores: Template, cells: Array, values: Array
 ) -> None:
@@ -80,13 +95,13 @@ def _move_at(field: Any, index: Any, values: Any, stores: bool, repeats: bool) -
     _move(field, cell, values, [] if repeats else cell, stores)
 
 
-@kernel
+@_helper
 def _move_active(field: Template, stores: Template, repeats: Template, values: Array) -> None:
     for index in grouped(field):
         _move_at(field, index, values, stores, repeats)
 
 
-@kernel
+@_helper
 def count_active(space: Template) -> Count:
     count = i64(0)
     for _ in grouped(space):
@@ -94,7 +109,7 @@ def count_active(space: Template) -> Count:
     return count
 
 
-@kernel
+@_helper
 def _list_active(space: Template, cells: Array) -> None:
     count = i32(0)
     for index in grouped(space):
@@ -103,13 +118,24 @@ def _list_active(space: Template, cells: Array) -> None:
             cells[row, axis] = index[axis]
 
 
-@kernel
+@_helper
 def activate(node: Template, cells: Array) -> None:
     for row in range(cells.shape[0]):
         sparse_ops.activate(node, _row(cells, row, len(node.shape)))
 
 
-@kernel
+@_helper
+def _activate_everywhere(node: Template) -> None:
+    for index in grouped(ndrange(*node.shape)):
+        sparse_ops.activate(node, index)
+
+
+def activate_all(field: Any) -> None:
+    for gate in {leaf.snode._gate for leaf in field._leaf_fields()} - {None}:
+        _activate_everywhere(gate)
+
+
+@_helper
 def deactivate_within(node: Template, space: Template) -> None:
     """Deactivates the node in each active cell of `space`."""
     for index in grouped(space):

@@ -18,8 +18,17 @@ from taichi.lang.snode import SNode
 
 _FORMAT, _VERSION = "taichi-tree", 1
 _HEADER = "tree.json"
-# All that the zipfile module raises for one flipped bit or another.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
+# All that the zipfile module raises for one flipped bit or another, or we for a wrong header.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 def _describe(node: SNode, nodes: list[SNode]) -> dict[str, Any]:

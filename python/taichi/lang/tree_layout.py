@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from taichi.lang.snode import SNode
 
 _HANDLE = 4
-_MAX_BLOCK_BYTES = 2**31
+_MAX_BLOCK_BYTES = 2**31  # Loops count through a block in an i32.
+_HOLDS_BLOCKS = ("pointer", "table", "hash", "bitmasked")
 _MAX_BUCKETS = 1 << 18
 _MAX_CHUNK_BYTES = 4 << 20
 _MAX_INLINE_CHUNKS = 3
@@ -124,7 +125,7 @@ def _lay_out_sparse(top: Level) -> _core.Heap:
     parents = {child: numbers[level] for level in nodes for child in level.children}
     rows = []
     for level in nodes:
-        if level.kind in ("pointer", "table", "hash") and level.cell_bytes >= _MAX_BLOCK_BYTES:
+        if level.kind in _HOLDS_BLOCKS and level.cell_bytes >= _MAX_BLOCK_BYTES:
             raise TaichiRuntimeError(
                 f"One cell of {level.source} would take {level.cell_bytes / 2**30:,.1f} GiB, and "
                 "the most is 2. Add a `pointer` level below it."

@@ -4,6 +4,7 @@ A field of one is placed in `ti.BitpackedFields` or in a `quant_array`.
 """
 
 import builtins
+import operator
 from typing import Any
 
 from taichi.lang.quant_types import QuantFixed, QuantFloat, QuantInt
@@ -15,7 +16,7 @@ __all__ = ["fixed", "float", "int"]
 def int(bits: builtins.int, signed: bool = True, compute: Any = None) -> QuantInt:
     """An integer. One that does not fit wraps around."""
     default = runtime.config.default_ip if signed else runtime.config.default_up
-    return QuantInt(bits, bool(signed), cook_dtype(compute or default))
+    return QuantInt(operator.index(bits), bool(signed), cook_dtype(compute or default))
 
 
 def fixed(
@@ -28,7 +29,10 @@ def fixed(
     """A multiple of `scale`, which by default is what lets the bits span `max_value`."""
     scale = max_value / 2 ** (bits - bool(signed)) if scale is None else scale
     return QuantFixed(
-        bits, bool(signed), cook_dtype(compute or builtins.float), builtins.float(scale)
+        operator.index(bits),
+        bool(signed),
+        cook_dtype(compute or builtins.float),
+        builtins.float(scale),
     )
 
 
@@ -36,4 +40,9 @@ def float(
     exp: builtins.int, frac: builtins.int, signed: bool = True, compute: Any = None
 ) -> QuantFloat:
     """A float with `exp` bits of exponent, and `frac` bits for the fraction and the sign."""
-    return QuantFloat(frac, bool(signed), cook_dtype(compute or builtins.float), exp)
+    return QuantFloat(
+        operator.index(frac),
+        bool(signed),
+        cook_dtype(compute or builtins.float),
+        operator.index(exp),
+    )
