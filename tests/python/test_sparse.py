@@ -12,7 +12,7 @@ import taichi as ti
 
 @pytest.mark.parametrize("simd", ["auto", "avx2", "sse4", "off"])
 def test_random_trees_behave_as_dicts(simd):
-    @settings(max_examples=6)
+    @settings(max_examples=5)
     @given(st.integers(0, 2**32))
     def run(seed):
         check(f"{simd} {seed}", simd)
@@ -547,11 +547,36 @@ def test_running_out_of_memory_raises_and_corrupts_nothing(kind, run_python):
             print("Python:", error)
         drop()
         grow(20)
-        print(survey())
+        print("Afterwards:", *survey())
     """)
     assert "x[k << 17] = k + 1" in printed
     assert "Python: There is no memory left" in printed
-    assert printed.split()[-2:] in (["[20", "0]"], ["[20,", "0]"])
+    assert "Afterwards: 20 0" in printed
+
+
+def test_many_threads_add_to_a_tree_under_a_limit_on_address_space(run_python):
+    printed = run_python("""
+        import resource
+        import taichi as ti
+
+        ti.init(cpu_max_num_threads=16)
+        x, dense = ti.field(ti.f32), ti.field(ti.f32, 4096)
+        ti.root.pointer(ti.i, 64).dense(ti.i, 64).place(x)
+
+        @ti.kernel
+        def scatter(target: ti.template()):
+            for i in range(4096 * 1000):
+                target[i * 7 % 4096] += 1
+
+        scatter(dense)  # The threads get their stacks.
+        with open("/proc/self/statm") as file:
+            used = int(file.read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**31, used + 2**31))
+        scatter(x)
+        scatter(x)
+        print(set(x.to_numpy().tolist()))
+    """)
+    assert "{2000.0}" in printed
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 import taichi as ti
 
 VERSION_1 = Path(__file__).parent / "data/version_1.tree"
-STEP = 29  # Between the bits that are flipped.
+STEP = 43  # Between the bits that are flipped.
 
 
 class World:

@@ -4,6 +4,7 @@
 
 #include "taichi/runtime/cpu/combine.h"
 #include "taichi/runtime/heap.h"
+#include "taichi/runtime/machine_memory.h"
 
 namespace taichi::runtime::cpu {
 namespace {
@@ -46,8 +47,8 @@ size_t Copies::expected_bytes() const {
   return field_bytes() + std::max(heap_bytes(), task_.heap_bytes);
 }
 
-void Copies::lend(int threads) {
-  if (task_.scatters.empty() && task_.heap_copies.empty()) return;
+int Copies::lend(int threads) {
+  if (task_.scatters.empty() && task_.heap_copies.empty()) return threads;
   threads_ = threads;
   for (int thread = 1; thread < threads; ++thread) {
     frames_.insert(frames_.end(), frame_.begin(), frame_.end());
@@ -60,10 +61,15 @@ void Copies::lend(int threads) {
     spare.heaps.resize(std::max(spare.heaps.size(), task_.heap_copies.size()));
     for (auto memory = spare.heaps.begin(); const HeapCopy& heap : task_.heap_copies) {
       const size_t bytes = Ledger::kUnit * ledger_of(heap, frame_).reserved;
+      // Under a limit on address space, fewer threads are better than a launch that fails.
+      const bool is_new = !*memory || (*memory)->size() < bytes;
+      if (is_new && free_address_space() / 4 < static_cast<int64_t>(bytes))
+        return threads_ = thread;
       write_as(&frame_of(thread)[heap.slot],
                provide(*memory++, bytes, Allocation::Touch::in_order));
     }
   }
+  return threads;
 }
 
 std::vector<Copies::Target> Copies::targets() const {

@@ -28,8 +28,9 @@ class Copies {
 
   size_t expected_bytes() const;  // For each thread.
 
-  // Gives the threads frames in which their copies stand for the targets.
-  void lend(int threads);
+  // Gives the threads frames in which their copies stand for the targets. Returns how many
+  // it could serve.
+  int lend(int threads);
   Word* frame_of(int thread) {
     return thread == 0 || frames_.empty() ? frame_.data() : &frames_[(thread - 1) * frame_.size()];
   }

@@ -75,7 +75,7 @@ class Device::Loop {
     choose_chunk(static_cast<double>(yields[1]));
     choose_threads();
     if (threads_ == 1 && task_.reductions.empty()) chunk_ = std::max(chunk_, kMaxVectorsInChunk);
-    copies_.lend(threads_);
+    threads_ = copies_.lend(threads_);
     const int64_t chunks = divide_up(vectors_, chunk_);
     for (int64_t first = 0; first < chunks && !context_.stopped(); first += kMaxChunksAtOnce) {
       run_chunks(first, std::min(chunks - first, kMaxChunksAtOnce));
