@@ -36,7 +36,8 @@ struct HeapPlan {
 
   int64_t zero_bytes;  // The block of zeros comes first. Reads may stray this far past either end.
   int64_t root_bytes;  // Then comes the container of the top node.
-  int64_t most_bytes;
+  int64_t full_bytes;  // With every cell active, twice over.
+  int64_t most_bytes;  // With room besides for a task that refills the same cells.
   int ledger_words;
   std::vector<List> lists;
 

@@ -8,8 +8,11 @@ from taichi.lang.config import Config
 ROOT = Path(__file__).parents[2]
 
 
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/language.md", "docs/graphs.md", "docs/textures.md"]
+    "page", [str(page.relative_to(ROOT)) for page in PAGES if "```python" in page.read_text()]
 )
 def test_the_examples_of_a_page_run(page, import_source):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -71,12 +71,11 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
         case Fault.recursion:
             return "The recursion is so deep that the stack would overflow."
         case Fault.heap_full:
-            advice = (
-                ""
-                if runtime.config.arch.name == "x64"
-                else " On a GPU a tree grows only between launches: raise `device_memory_GB` to what one needs."
-            )
-            return f"There is no memory left for more active cells. The write was dropped.{advice}"
+            advice = " On a GPU, one launch can add only `device_memory_GB` to a tree."
+            return (
+                "There is no memory left for more active cells, so the write was dropped. That of "
+                "deactivated cells is only reused after the outermost loop."
+            ) + ("" if runtime.config.arch.name == "x64" else advice)
         case Fault.list_full:
             return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
         case _:
@@ -121,7 +120,8 @@ def deliver(reports: list[tuple[int, int, int, bytes]]) -> Exception | None:
     tag, fault, number, words = reports[-1]
     if fault == Fault.lost_prints:
         return TaichiAssertionError(
-            "A launch printed more than a GPU can hold, about two million numbers. The rest was not shown."
+            "A launch printed more than a GPU can hold, about two million numbers. "
+            "The rest was not shown."
         )
     if not fault:
         return None

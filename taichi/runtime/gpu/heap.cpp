@@ -15,9 +15,9 @@ Heap::Heap(const HeapPlan& plan, int64_t spare_bytes, int64_t largest_buffer, Po
            Queue& queue)
     : plan_(plan),
       spare_bytes_(spare_bytes),
-      most_bytes_(
-          std::min({plan.most_bytes, Ledger::kMaxBytes, largest_buffer - 2 * plan.zero_bytes}) /
-          kUnit * kUnit),
+      most_bytes_(std::min({plan.most_bytes, plan.full_bytes + spare_bytes / 8, Ledger::kMaxBytes,
+                            largest_buffer - 2 * plan.zero_bytes}) /
+                  kUnit * kUnit),
       pool_(pool),
       queue_(queue) {
   if (plan.fixed_bytes() > most_bytes_) throw std::bad_alloc();

@@ -65,9 +65,8 @@ class SharedArray:
             raise TaichiTypeError(
                 f"A shared array holds numbers, vectors or matrices, not {dtype}."
             )
-        is_tensor = isinstance(self.dtype, MatrixType)
-        self._scalar = self.dtype.dtype if is_tensor else self.dtype
-        self._components = self.dtype.shape if is_tensor else ()
+        self._scalar: Any = getattr(self.dtype, "dtype", self.dtype)
+        self._components = getattr(self.dtype, "shape", ())
         self._id = self._trace.builder.declare_for_block(
             self._scalar.code, self.shape + self._components
         )
@@ -81,7 +80,8 @@ class SharedArray:
     def _element(self, indices: list[Any]) -> Place:
         if len(indices) != len(self.shape):
             raise TaichiIndexError(
-                f"A shared array of shape {self.shape} needs {len(self.shape)} indices, not {len(indices)}."
+                f"A shared array of shape {self.shape} needs {len(self.shape)} indices, not "
+                f"{len(indices)}."
             )
         return Place(
             self._trace,

@@ -16,7 +16,8 @@ Barrier = enum.IntEnum(
 )
 Collective = enum.IntEnum(
     "Collective",
-    "elect reduce inclusive exclusive first shuffle shuffle_xor shuffle_up shuffle_down ballot match block_count",
+    "elect reduce inclusive exclusive first shuffle shuffle_xor shuffle_up shuffle_down "
+    "ballot match block_count",
     start=0,
 )
 
@@ -26,7 +27,8 @@ def on_gpu(only_cuda: bool = False) -> Trace:
     arch = trace.config.arch
     if arch is Arch.x64 or (only_cuda and arch is not Arch.cuda):
         raise TaichiSyntaxError(
-            f"This function needs {'CUDA' if only_cuda else 'a GPU'}, and the kernel is compiled for {arch.name}."
+            f"This function needs {'CUDA' if only_cuda else 'a GPU'}, "
+            f"and the kernel is compiled for {arch.name}."
         )
     return trace
 
