@@ -1,4 +1,4 @@
-"""Builds the extension module with CMake. All else is in pyproject.toml."""
+"""Builds the extension modules with CMake. All else is in pyproject.toml."""
 
 import os
 import subprocess
@@ -9,13 +9,14 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).parent.resolve()
+MODULES = ["taichi._core", "taichi.ui._canvas", "taichi.ui._window"]
 
 
 class CMakeBuild(build_ext):
-    def build_extension(self, ext: Extension) -> None:
+    def build_extensions(self) -> None:
         # An editable install's own build folder is temporary, and would recompile everything.
         folder = ROOT / "build" / str(sys.implementation.cache_tag)
-        target = Path(self.get_ext_fullpath(ext.name)).parent.resolve()
+        target = Path(self.get_ext_fullpath(MODULES[0])).parent.resolve()
         settings = ["-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"]
         settings += os.environ.get("CMAKE_ARGS", "").split()
         for command in (
@@ -26,4 +27,4 @@ class CMakeBuild(build_ext):
             subprocess.run(["cmake", *command], check=True)
 
 
-setup(ext_modules=[Extension("taichi._core", sources=[])], cmdclass={"build_ext": CMakeBuild})
+setup(ext_modules=[Extension(name, []) for name in MODULES], cmdclass={"build_ext": CMakeBuild})

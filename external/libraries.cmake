@@ -21,6 +21,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
                 COMMAND_ERROR_IS_FATAL ANY)
 find_package(pybind11 3 CONFIG REQUIRED)
 
+# Only the window module links these.
+find_package(glfw3 3.3 CONFIG REQUIRED)
+find_package(X11 REQUIRED)
+add_library(external_glfw INTERFACE)
+target_link_libraries(external_glfw INTERFACE glfw X11::X11)
+target_compile_definitions(external_glfw INTERFACE GLFW_INCLUDE_NONE)
+
 if(TAICHI_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()

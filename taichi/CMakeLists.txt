@@ -18,3 +18,5 @@ target_link_libraries(_core PRIVATE taichi_compiler)
 # An exported LLVM symbol would be taken for theirs by Numba and by Mesa.
 target_link_options(_core PRIVATE LINKER:--gc-sections,--exclude-libs,ALL,--as-needed)
 install(TARGETS _core DESTINATION .)
+
+add_subdirectory(ui)

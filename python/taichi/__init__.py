@@ -107,6 +107,7 @@ from taichi.lang.sparse_ops import activate, append, deactivate, is_active, leng
 from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
 from taichi.types import ref, sparse_matrix_builder, template
+from taichi.ui import GUI, hex_to_rgb, rgb_to_hex
 
 x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch
 cpu = x86_64 = x64

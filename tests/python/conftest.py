@@ -6,6 +6,7 @@ import sys
 import textwrap
 
 import pytest
+import screen
 from hypothesis import HealthCheck, settings
 
 import taichi as ti
@@ -70,3 +71,14 @@ def run_python(tmp_path):
         return done.stdout + done.stderr
 
     return run
+
+
+@pytest.fixture(scope="session")
+def x_server():
+    with screen.serve() as name:
+        yield name
+
+
+@pytest.fixture
+def display(x_server, monkeypatch):
+    monkeypatch.setenv("DISPLAY", x_server)

@@ -113,6 +113,11 @@ def _from_text(variable: str, text: str, default: Any) -> Any:
         raise ValueError(f"{variable}={text} cannot be read; its default is {default}.") from None
 
 
+def from_environment(variable: str, default: Any) -> Any:
+    text = os.environ.get(variable)
+    return _from_text(variable, text, default) if text else default
+
+
 def _checked(name: str, value: Any, default: Any) -> Any:
     if name in HINTS:
         return value
