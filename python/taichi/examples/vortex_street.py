@@ -1,4 +1,7 @@
-"""A stream sheds vortices behind a cylinder: the lattice Boltzmann method, with nine velocities."""
+"""A stream sheds vortices behind a cylinder: a vector of nine numbers in each cell.
+
+This is the lattice Boltzmann method. With `--picture` it opens no window, and reports its speed.
+"""
 
 import argparse
 import sys
@@ -67,16 +70,30 @@ def paint(flow: ti.template(), picture: ti.template()):
         picture[x, y] = ti.math.vec3(0.2) if is_solid(ti.Vector([x, y])) else 1 - abs(spin) * ink
 
 
+def watch(old, new, picture) -> None:
+    gui = ti.GUI("vortex_street", (WIDTH, HEIGHT))
+    while gui.running:
+        for _ in range(15):
+            step(old, new)
+            step(new, old)
+        paint(old, picture)
+        gui.set_image(picture)
+        gui.show()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=12_000)
-    parser.add_argument("--picture", default="demo.png")
+    parser.add_argument("--picture", help="a file for the last frame")
+    parser.add_argument("--steps", type=int, default=12_000, help="before that frame")
     options = parser.parse_args()
 
     ti.init()
     old, new = (ti.Vector.field(9, float, (WIDTH, HEIGHT)) for _ in range(2))
     picture = ti.Vector.field(3, float, (WIDTH, HEIGHT))
     start(old)
+    if not options.picture:
+        watch(old, new, picture)
+        return
     began = time.perf_counter()
     for done in range(1, options.steps + 1):
         step(old, new)
