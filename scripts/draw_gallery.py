@@ -30,7 +30,7 @@ FRAMES = {
     "reaction_diffusion": 200,
     "smoke": 290,
     "sparse_map": 290,
-    "sph": 60,
+    "sph": 110,
     "vortex_street": 400,
 }
 
@@ -43,7 +43,11 @@ def draw_thumbnail(name: str, frame: Path) -> None:
     }
     subprocess.run([sys.executable, examples.path(name)], env=os.environ | settings, check=True)
     with Image.open(frame) as picture:
-        square = ImageOps.fit(picture, (TILE, TILE), Image.Resampling.LANCZOS, centering=(0.17, 0))
+        left = picture.crop((0, 0, min(picture.width, 2 * picture.height), picture.height))
+    background = left.getpixel((2, 2))
+    square = ImageOps.pad(
+        ImageOps.crop(left, 1), (TILE, TILE), Image.Resampling.LANCZOS, background
+    )
     square.save(examples.thumbnail(name), quality=85, subsampling=0, optimize=True)
 
 

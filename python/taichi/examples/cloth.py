@@ -33,7 +33,7 @@ def step():
                 span = position[other] - position[knot]
                 along, stretch = span.normalized(), span.norm() - SPACING * spring.norm()
                 parting = (velocity[other] - velocity[knot]).dot(along)
-                stiffness = STIFFNESS / 30 if ti.static(spring.all()) else STIFFNESS
+                stiffness = STIFFNESS / 30 if spring.all() else STIFFNESS
                 force += (stiffness * stretch + DAMPING * parting) * along
         kick[knot] = force
     for knot in ti.grouped(position):

@@ -86,5 +86,5 @@ while gui.running:
     for _ in range(SUBSTEPS):
         step()
     gui.circle(STONE, 0x52616B, 640 * STONE_RADIUS)
-    gui.circles(grains.position, 2.2, colors)
+    gui.circles(grains.position.to_numpy(), 2.2, colors)
     gui.show()

@@ -16,7 +16,8 @@ ti.init()
 Vector, Matrix = ti.types.vector(AXES, float), ti.types.matrix(AXES, AXES, float)
 position, velocity = Vector.field(shape=DROPS), Vector.field(shape=DROPS)
 flow, volume = Matrix.field(shape=DROPS), ti.field(float, DROPS)
-grid = ti.Vector.field(AXES + 1, float, (CELLS,) * AXES)  # Momentum and mass.
+Parcel = ti.types.vector(AXES + 1, float)  # Momentum and mass.
+grid = Parcel.field(shape=(CELLS,) * AXES)
 seen, color = (ti.Vector.field(3, float, DROPS) for _ in range(2))
 
 
@@ -46,12 +47,12 @@ def step():
         push, here = flow[p] / CELLS + 4 * DT * CELLS * pressure * tm.eye(AXES), position[p] * CELLS
         for near in ti.static(ti.grouped(ti.ndrange(*[3] * AXES))):
             cell = int(here - 0.5) + near
-            grid[cell] += weight(cell - here) * ti.Vector([*velocity[p] + push @ (cell - here), 1])
+            grid[cell] += weight(cell - here) * Parcel(velocity[p] + push @ (cell - here), 1)
     for cell in ti.grouped(grid):
         speed = grid[cell][:AXES] / max(grid[cell][AXES], 1e-9)
         speed.y -= DT * GRAVITY
         leaves = ti.select(speed < 0, cell <= WALL, cell >= CELLS - WALL)
-        grid[cell][:AXES] = ti.select(leaves, 0, speed)
+        grid[cell][:AXES] = ti.select(leaves, Vector(0), speed)
     for p in position:
         here, speed, gradient = position[p] * CELLS, Vector(0), Matrix(0)
         for near in ti.static(ti.grouped(ti.ndrange(*[3] * AXES))):

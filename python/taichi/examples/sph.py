@@ -73,5 +73,5 @@ gui = ti.GUI("sph", 640, background_color=0xFBE8D3)
 while gui.running:
     for _ in range(SUBSTEPS):
         step(0.3 * ti.sin(gui.frame / 18))
-    gui.circles(seen, 4.5, ti.rgb_to_hex(color.to_numpy().T))
+    gui.circles(seen.to_numpy(), 4.5, ti.rgb_to_hex(color.to_numpy().T))
     gui.show()
