@@ -112,6 +112,7 @@ from taichi.lang.struct_field import StructField
 from taichi.lang.texture import Texture
 from taichi.lang.texture_format import Format
 from taichi.types import ref, sparse_matrix_builder, template
+from taichi.ui import GUI, hex_to_rgb, rgb_to_hex
 
 x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch
 cpu = x86_64 = x64
