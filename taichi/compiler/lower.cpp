@@ -17,6 +17,7 @@
 #include "taichi/passes/gpu/lower_reports.h"
 #include "taichi/passes/gpu/spread_loop.h"
 #include "taichi/passes/gpu/take_turns.h"
+#include "taichi/passes/gpu/watch_loops.h"
 #include "taichi/passes/lift_parallel_loops.h"
 #include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
@@ -84,7 +85,7 @@ class Pipeline {
     Task task{.function = optimize(routine)};
     lower_sparse(task, in_routines_, 1, lowered_.tasks.slots);
     expand(task.function);
-    if (machine_.is_gpu) expand_for_gpu(task.function);
+    if (machine_.is_gpu) expand_for_gpu(task);
     lowered_.routines.push_back(std::move(task.function));
   }
 
@@ -149,16 +150,18 @@ class Pipeline {
 
     spread_loop(task, own.frame, machine_.has_subgroup_sums);
     observe_("spread_loop", task.function);
-    expand_for_gpu(task.function);
+    expand_for_gpu(task);
     describe_slots(task, lowered_.routines, machine_, from_device_, kernel);
   }
 
-  void expand_for_gpu(ir::Function& function) {
+  void expand_for_gpu(Task& task) {
     using namespace runtime::gpu;
+    ir::Function& function = task.function;
     const runtime::OwnSlots& own = lowered_.kernel.own_slots;
     ir::walk(function.body(),
              [&](const ir::Op& op) { lowered_.kernel.prints |= op.kind == ir::OpKind::print; });
     run("take_turns", take_turns, function);
+    if (machine_.cuts_loops) run("watch_loops", watch_loops, function, task.site);
     if (machine_.has_warps) run("expand_collectives", expand_collectives, function);
     // A routine's own frame is of unknown size, so half of the stack is kept for it.
     run("lower_reports", lower_reports, function,

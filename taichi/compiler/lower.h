@@ -24,6 +24,7 @@ struct Machine {
   bool is_gpu = false;
   bool has_subgroup_sums = false;
   bool has_warps = false;  // And none of the collectives that are made of their instructions.
+  bool cuts_loops = false;
   int pushed_words = 0;
   int max_block_size = 0;
   int64_t max_block_bytes = 0;

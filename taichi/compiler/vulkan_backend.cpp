@@ -12,6 +12,7 @@ class VulkanBackend : public GpuBackend {
                    {.is_gpu = true,
                     .has_subgroup_sums = opened.features.contains("subgroup arithmetic") &&
                                          opened.features.contains("shaderSubgroupExtendedTypes"),
+                    .cuts_loops = opened.features.contains("loop limit"),
                     .pushed_words = opened.pushed_words,
                     .max_block_size = opened.max_block_size,
                     .max_block_bytes = opened.max_block_bytes}),

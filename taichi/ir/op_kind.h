@@ -194,7 +194,8 @@ enum class Fault : uint8_t {
   negative_power,
   recursion,
   heap_full,
-  list_full
+  list_full,
+  loops_cut
 };
 
 }  // namespace taichi::ir

@@ -12,7 +12,7 @@ namespace taichi::runtime {
 
 inline constexpr int kStackOverflow = 6;  // The one fault after which a launch cannot go on.
 
-inline constexpr int kLostPrints = 9;  // A GPU had no room for them all.
+inline constexpr int kLostPrints = 255;  // A GPU had no room for them all.
 
 struct Report {
   int fault;  // An ir::Fault, or zero for a print.

@@ -32,7 +32,7 @@ class Specializer:
         self, definition: Definition, types: dict[str, Any], updated: tuple[str, ...]
     ) -> None:
         self._definition, self._types, self._updated = definition, types, updated
-        self._unit = Unit(runtime.config)
+        self._unit = Unit(runtime.config, definition.source)
         self._slots: list[int] = []
 
     def error_for(self, error: Exception) -> Exception:

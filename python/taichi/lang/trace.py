@@ -27,7 +27,8 @@ class Fault(enum.IntEnum):
     recursion = 6
     heap_full = 7
     list_full = 8
-    lost_prints = 9
+    loops_cut = 9
+    lost_prints = 255
 
 
 class Site(NamedTuple):
@@ -40,10 +41,10 @@ class Site(NamedTuple):
 class Unit:
     """What the traces of a kernel and of its routines share."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, source: Source) -> None:
         self.config = config
         self.slots = 1  # The first holds the key of the random numbers.
-        self.sites: list[Any] = [None]
+        self.sites = [Site(Location(source, source.tree, None), None)]  # The kernel as a whole.
         self.addresses: dict[
             Any, tuple[int, tuple[_core.Allocation, int]]
         ] = {}  # By field, with slots.
