@@ -78,8 +78,8 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
             ) + ("" if runtime.config.arch.name == "x64" else advice)
         case Fault.loops_cut:
             return (
-                "This version of Mesa's lavapipe ends all loops once a thread has made 65,535 trips, "
-                "so the results are wrong. Use a newer Mesa, or `ti.cpu`."
+                "This version of Mesa's lavapipe ends all loops once a thread has made 65,535 "
+                "trips, so the results are wrong. Use a newer Mesa, or `ti.cpu`."
             )
         case Fault.list_full:
             return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
