@@ -5,6 +5,7 @@ from typing import Any
 from taichi import (
     _lib,
     _snode,
+    ad,
     algorithms,
     experimental,
     lang,
@@ -23,6 +24,7 @@ from taichi.lang.dtype import *  # noqa: F403
 from taichi.lang.exception import (
     TaichiAssertionError,
     TaichiCompilationError,
+    TaichiGradientError,
     TaichiIndexError,
     TaichiNameError,
     TaichiRuntimeError,
@@ -49,6 +51,7 @@ from taichi.lang.intrinsics import (
     static,
     static_assert,
     static_print,
+    stop_grad,
 )
 from taichi.lang.iteration import grouped, loop_config, ndrange
 from taichi.lang.kernel import kernel

@@ -9,7 +9,30 @@ node_names: list[str]
 
 class Refusal(Exception): ...  # noqa: N818
 class InternalError(Exception): ...
+
+class NoDerivative(Exception):  # noqa: N818
+    """Its arguments are the reason, and the sites to show."""
+
 class Function: ...
+
+class Differentiator:
+    def __init__(
+        self,
+        traced: Function,
+        twins: Sequence[tuple[int, int, Sequence[int]]],
+        stops: set[tuple[int, int]],
+        report_reads: bool,
+        report_writes: bool,
+        /,
+    ) -> None: ...
+    def forward(self) -> Function: ...
+    def gradient(self) -> Function: ...
+    def taped(
+        self, ledger: int, first_slot: int, /
+    ) -> tuple[Function, Function, list[tuple[int, list[int]]]]:
+        """Both directions, and the buffer and the sites of each entry in the ledger."""
+    def find(self, kinds: set[int], /) -> list[tuple[int, int]]:
+        """The buffer and the site of each such op on a field or array."""
 
 _Size = tuple[int, int]  # A constant and -1, or 0 and a slot.
 

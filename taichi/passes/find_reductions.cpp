@@ -219,7 +219,7 @@ class ReductionFinder : public Rewriter {
       }
       operands.insert(operands.begin() + 1, totals[k]);
       b_.emit(atomic, totals[k]->type, operands,
-              {.buffer = get(access.buffer), .combiner = combiners[k]});
+              {.buffer = get(access.buffer), .combiner = combiners[k], .site = access.site});
     }
   }
 

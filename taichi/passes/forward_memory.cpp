@@ -19,7 +19,9 @@ constexpr size_t kMaxKnownElements = 128;
 
 class Forwarder : public Rewriter {
  public:
-  explicit Forwarder(const Function& task) : Rewriter(task), unchanging_(task.buffers().size()) {
+  Forwarder(const Function& task, bool makes_reads)
+      : Rewriter(task), unchanging_(task.buffers().size()) {
+    if (!makes_reads) return;
     std::set<const Buffer*> declared;
     ir::walk(task.body(), [&](const Op& op) {
       if (op.kind == OpKind::declare) declared.insert(op.buffer);
@@ -111,7 +113,11 @@ class Forwarder : public Rewriter {
 }  // namespace
 
 Function forward_memory(const Function& task) {
-  return ir::has_hidden_writes(task.body()) ? simplify(task) : Forwarder(task).run();
+  return ir::has_hidden_writes(task.body()) ? simplify(task) : Forwarder(task, true).run();
+}
+
+Function forward_accesses(const Function& kernel) {
+  return ir::has_hidden_writes(kernel.body()) ? simplify(kernel) : Forwarder(kernel, false).run();
 }
 
 }  // namespace taichi::passes

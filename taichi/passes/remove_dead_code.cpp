@@ -1,5 +1,7 @@
 #include "taichi/passes/remove_dead_code.h"
 
+#include <utility>
+
 namespace taichi::passes {
 namespace {
 
@@ -8,11 +10,10 @@ using namespace ir;
 class Liveness {
  public:
   explicit Liveness(const Function& function)
-      : live_(function.op_count()), positions_(function.op_count(), -1) {
-    std::vector<bool> loaded(function.buffers().size());
+      : live_(function.op_count()),
+        positions_(function.op_count(), -1),
+        writes_(function.buffers().size()) {
     walk(function.body(), [&](const Op& op) {
-      if (op.buffer != nullptr && op.kind != OpKind::store && op.kind != OpKind::declare)
-        loaded[op.buffer->id] = true;
       for (size_t k = 0; k < op.results.size(); ++k) {
         positions_[op.results[k]->id] = static_cast<int>(k);
         if (carries(op)) positions_[op.carried(op.body().params)[k]->id] = static_cast<int>(k);
@@ -21,7 +22,8 @@ class Liveness {
     walk(function.body(), [&](const Op& op) {
       if (op.effect() != Effect::writes || (op.is_access() && op.guard()->is_false())) return;
       const bool on_local = op.buffer != nullptr && op.buffer->storage == Storage::local;
-      if (!on_local || loaded[op.buffer->id]) mark(&op);
+      if (on_local) writes_[op.buffer->id].push_back(&op);
+      if (!on_local || op.kind == OpKind::call) mark(&op);
     });
     for (const Op* value : function.body().yields) mark(value);
     while (!pending_.empty()) {
@@ -58,6 +60,9 @@ class Liveness {
   void spread(const Op& op) {
     mark(op.block->owner);
     mark(op.owner);
+    if (op.buffer != nullptr) {
+      for (const Op* write : std::exchange(writes_[op.buffer->id], {})) mark(write);
+    }
     const size_t initial = carries(op) ? op.results.size() : 0;
     for (size_t k = 0; k + initial < op.operands.size(); ++k) mark(op.operands[k]);
     if (carries(op)) mark(op.body().yields[0]);
@@ -81,6 +86,7 @@ class Liveness {
 
   std::vector<bool> live_;
   std::vector<int> positions_;  // Of each result and carried parameter, among its owner's results.
+  std::vector<std::vector<const Op*>> writes_;  // To each local, until a live op uses it.
   std::vector<const Op*> pending_;
 };
 

@@ -106,6 +106,10 @@ void Rewriter::copy(const Op& op) {
   } else if (op.is_loop()) {
     copy_loop(op);
   } else {
+    // Each copy of a block has variables of its own.
+    if (op.kind == OpKind::declare && op.buffer->storage == ir::Storage::local) {
+      buffers_[op.buffer->id] = nullptr;
+    }
     set(&op, emit_like(op, op.type, get(op.operands)));
   }
 }

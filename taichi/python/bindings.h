@@ -13,6 +13,7 @@ namespace taichi::python {
 
 namespace py = pybind11;
 
+void bind_autodiff(py::module_& module);
 void bind_builder(py::module_& module);
 void bind_cells(py::module_& module);
 void bind_program(py::module_& module);

@@ -6,6 +6,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_exception<taichi::ir::Refusal>(module, "Refusal");
   py::register_exception<taichi::ir::InternalError>(module, "InternalError");
   bind_builder(module);
+  bind_autodiff(module);
   bind_cells(module);
   bind_program(module);
   bind_trees(module);

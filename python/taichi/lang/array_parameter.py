@@ -34,8 +34,15 @@ class Signature(NamedTuple):
         return [cls(*words) for words in struct.iter_unpack(f"{len(cls._fields)}i", data)]
 
 
+class NamesTwin(BaseException):
+    """The kernel uses the `grad` of an array, so it must be given that too: see Kernel."""
+
+
 class ArrayParameter:
     """Its slots hold the address, the number of elements, and each extent and stride."""
+
+    twin: "ArrayParameter | None" = None  # Its gradient.
+    has_its_twin = is_twin_named = False  # The former, also if there is none to have.
 
     def __init__(self, name: str, signature: Signature, annotation: NdarrayType) -> None:
         if signature.element not in BY_CODE:
@@ -88,6 +95,15 @@ class ArrayParameter:
         return tuple(
             value.emit("arg", i32, imm=self.slot + 2 + 2 * axis) for axis in range(self._cell_axes)
         )
+
+    @property
+    def grad(self) -> "ArrayParameter":
+        if not self.has_its_twin:
+            raise NamesTwin
+        if self.twin is None:
+            raise TaichiArrayTypeError(f"`{self._name}` is given an array that has no gradient.")
+        self.is_twin_named = True
+        return self.twin
 
     def _element(self, indices: list[Any]) -> Place:
         if len(indices) != self._cell_axes:

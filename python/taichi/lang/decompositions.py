@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from taichi.lang import ops
+from taichi.lang import ops, slopes
 from taichi.lang.dtype import DataType, f32, promote, u32, u64
 from taichi.lang.exception import TaichiTypeError
 from taichi.lang.func import func
 from taichi.lang.intrinsics import static
 from taichi.lang.matrix import Matrix, Vector
 from taichi.lang.runtime import cook_dtype
-from taichi.lang.trace import current
+from taichi.lang.trace import current, is_differentiating
 from taichi.lang.value import as_value, describe
 
 # Jacobi's method converges quadratically: 3 or 4 sweeps are usual, and this many are never needed.
@@ -24,7 +24,7 @@ _PAIRS = ((0, 1), (0, 2), (1, 2))
 
 
 def _prepare(
-    name: str, matrix: Any, dt: Any, sizes: tuple[int, ...] = (2, 3)
+    name: str, matrix: Any, dt: Any, sizes: tuple[int, ...] = (2, 3), detached: bool = False
 ) -> tuple[Any, Any, DataType]:
     """The matrix over a power of two near its largest entry, that power, and the working type."""
     current(f"`ti.{name}`")
@@ -36,8 +36,8 @@ def _prepare(
     dtype = promote(
         cook_dtype(dt) if dt else promote(as_value(matrix[0, 0]).dtype, cook_dtype(float)), f32
     )
-    matrix = matrix.cast(dtype)
-    largest = ops.bit_cast(abs(matrix).max(), u32 if dtype is f32 else u64)
+    matrix = (ops.detach(matrix) if detached else matrix).cast(dtype)
+    largest = ops.bit_cast(abs(ops.detach(matrix)).max(), u32 if dtype is f32 else u64)
     digits = np.finfo(dtype.numpy).nmant
     power = ops.bit_cast(largest >> digits << digits, dtype)
     scale = ops.select(
@@ -169,14 +169,15 @@ def svd(A: Any, dt: Any = None) -> tuple[Any, Any, Any]:
     V is a rotation. For a 3x3 matrix so is U, and the last entry of S has the determinant's sign.
     For a 2x2 matrix S is never negative, and U has that sign.
     """
-    matrix, scale, dtype = _prepare("svd", A, dt)
+    matrix, scale, dtype = _prepare("svd", A, dt, detached=True)
     if matrix.n == 3:
         left, values, right = _svd_3x3(matrix, dtype)
     else:
         turn, stretch = _polar_2x2(matrix, dtype)
         values, right = _eigen_2x2(stretch, dtype)
         left, values = turn @ right, abs(values)
-    return left, _diagonal(values * scale), right
+    found = left, _diagonal(values * scale), right
+    return slopes.of_svd(A, *found) if is_differentiating() else found
 
 
 def polar_decompose(A: Any, dt: Any = None) -> tuple[Any, Any]:
@@ -185,7 +186,9 @@ def polar_decompose(A: Any, dt: Any = None) -> tuple[Any, Any]:
     if matrix.n == 2:
         turn, stretch = _polar_2x2(matrix, dtype)
         return turn, stretch * scale
-    left, values, right = _svd_3x3(matrix, dtype)
+    left, values, right = _svd_3x3(ops.detach(matrix), dtype)
+    if is_differentiating():
+        return slopes.of_polar(A, left, values * scale, right)
     scaled = Matrix.cols([right[:, k] * (values[k] * scale) for k in range(3)])
     return left @ right.transpose(), scaled @ right.transpose()
 
@@ -195,13 +198,15 @@ def sym_eig(A: Any, dt: Any = None) -> tuple[Any, Any]:
 
     They are in falling order for a 2x2 matrix, and in rising order for a 3x3.
     """
-    matrix, scale, dtype = _prepare("sym_eig", A, dt)
+    matrix, scale, dtype = _prepare("sym_eig", A, dt, detached=True)
     if matrix.n == 2:
         values, vectors = _eigen_2x2(matrix, dtype)
-        return values * scale, vectors
-    values, vectors = _diagonalize(matrix, Matrix.identity(dtype, 3))
-    negated, vectors = _sort_columns(-values, vectors)
-    return -negated * scale, vectors
+    else:
+        values, vectors = _diagonalize(matrix, Matrix.identity(dtype, 3))
+        negated, vectors = _sort_columns(-values, vectors)
+        values = -negated
+    found = values * scale, vectors
+    return slopes.of_eigen(A, *found) if is_differentiating() else found
 
 
 def eig(A: Any, dt: Any = None) -> tuple[Any, Any]:

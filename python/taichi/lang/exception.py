@@ -41,5 +41,9 @@ class TaichiArrayTypeError(TaichiRuntimeTypeError, ValueError):
     """An array does not fit its annotation."""
 
 
+class TaichiGradientError(TaichiCompilationError, TaichiRuntimeError):
+    """A derivative would be wrong, so it is refused."""
+
+
 def missing_feature(feature: str) -> TaichiRuntimeError:
     return TaichiRuntimeError(f"This implementation of Taichi does not have {feature} yet.")

@@ -32,6 +32,7 @@ _MAX_INTERLEAVED = 4
 _MIN_PLANE_CELLS = 64
 
 unplaced: "weakref.WeakSet[LeafField]" = weakref.WeakSet()
+twins: dict[str, "weakref.WeakSet[LeafField]"] = {role: weakref.WeakSet() for role in ("grad", "dual")}
 
 
 class Field(Container):
@@ -146,13 +147,14 @@ class LeafField(Field):
             self._give_shape(as_shape(shape), order, offset)
         elif offset is not None or order is not None:
             raise TaichiSyntaxError("`offset` and `order` need a `shape`.")
-        if (needs_grad or needs_dual) and not self.dtype.is_real:
+        if (needs_grad or needs_dual) and (quant or not self.dtype.is_real):
             raise TaichiRuntimeError(
-                f"Only floats have gradients, and this field holds {self.dtype}."
+                f"Only floats have gradients, and this field holds {quant or self.dtype}."
             )
         if shape is None:
             unplaced.add(self)
         for role in ["grad"] * bool(needs_grad) + ["dual"] * bool(needs_dual):
+            unplaced.add(getattr(self, role))
             self._place_twin(role)
 
     def _give_shape(self, shape: Shape, order: str | None, offset: Any) -> None:
@@ -170,6 +172,7 @@ class LeafField(Field):
         )
         twin._is_twin = True
         unplaced.discard(twin)
+        twins[role].add(twin)
         return twin
 
     grad = functools.cached_property(lambda self: self._twin("grad"))
@@ -179,13 +182,16 @@ class LeafField(Field):
         if self._shape is None or self._is_twin or self._gone:
             return
         twin = getattr(self, role)
-        if twin is not None and twin._shape is None:
-            twin._shape, twin._first, twin._named_layout = (
-                self._shape,
-                self._first,
-                self._named_layout,
-            )
-            twin._order = self._order or list(range(len(self._shape)))
+        if twin is None or twin._shape is not None:
+            return
+        leaf: Any = self._leaf
+        # In a sparse node it shares the field's cells. In a list, `append` would have to fill it.
+        if leaf and leaf._gate and leaf._gate._kind != "dynamic" and not leaf._is_laid_out:
+            leaf._parent.place(twin, offset=self._first or None)
+            return
+        twin._shape, twin._first, twin._named_layout = self._shape, self._first, self._named_layout
+        twin._order = self._order or list(range(len(self._shape)))
+        unplaced.discard(twin)
 
     def _refuse_loose_bits(self) -> None:
         if self._quant:
@@ -338,7 +344,8 @@ class LeafField(Field):
         return repr(self) if self._shape is None else super().__str__()
 
     def __repr__(self) -> str:
-        return f"<ti.field of {element_type(self.dtype, self._element_shape)}, shape {self._shape}>"
+        kind = "ti.field of derivatives" if self._is_twin else "ti.field"
+        return f"<{kind} of {element_type(self.dtype, self._element_shape)}, shape {self._shape}>"
 
 
 class ScalarField(LeafField):

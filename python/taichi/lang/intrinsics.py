@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from taichi.lang import place, tensor, value
+from taichi.lang.array_parameter import ArrayParameter
 from taichi.lang.dtype import i64, u64
 from taichi.lang.exception import TaichiCompilationError, TaichiTypeError
-from taichi.lang.field import LeafField, MatrixField
+from taichi.lang.field import Field, LeafField, MatrixField
 from taichi.lang.tensor import Tensor
-from taichi.lang.trace import KINDS, current
+from taichi.lang.trace import KINDS, current, is_differentiating
 from taichi.lang.value import Value, describe
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,6 +108,17 @@ def rescale_index(a: Any, b: Any, I: Any) -> Any:
 def assume_in_range(val: Any, base: Any, low: int, high: int) -> Any:
     """A hint for a GPU's shared memory. It gives `val`."""
     return val
+
+
+def stop_grad(x: Any) -> None:
+    """Within this block, what is read from the field or array counts as a constant."""
+    trace = current("`ti.stop_grad`")
+    is_whole = isinstance(x, Field | ArrayParameter) and not getattr(x, "_is_view", False)
+    if not is_whole:
+        raise TaichiTypeError(f"`ti.stop_grad` takes a whole field or array, not {describe(x)}.")
+    for part in x._leaf_fields() if isinstance(x, Field) else [x]:
+        if is_differentiating() and not getattr(part, "_quant", None):
+            trace.stopped_gradients.add((part._buffer(), trace.builder.block()))
 
 
 def _hint(doc: str) -> Callable[..., None]:

@@ -1,5 +1,6 @@
 """Kernels: the slow half of a call. The launcher in C++ does the rest, and calls on us."""
 
+import functools
 import sys
 import weakref
 from collections.abc import Callable
@@ -9,8 +10,9 @@ import numpy as np
 
 from taichi import _core
 from taichi.lang.annotations import NdarrayType, RefType, Template
+from taichi.lang.array_parameter import NamesTwin
 from taichi.lang.compound_types import MatrixType, StructType, take_apart, type_of
-from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError, missing_feature
+from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError
 from taichi.lang.field import unplaced
 from taichi.lang.function import Decorated, Definition
 from taichi.lang.matrix import Matrix
@@ -31,6 +33,34 @@ def _launcher_parameter(leaf: Any) -> tuple[int, int]:
     if isinstance(leaf, NdarrayType):
         return _ARRAY, leaf.dtype.ndim if isinstance(leaf.dtype, MatrixType) else 0
     return (_TEMPLATE, 0) if isinstance(leaf, Template) else (_SCALAR, leaf.code)
+
+
+def _derivatives() -> Any:
+    from taichi.ad import derivatives  # noqa: PLC0415 (they are kernels)
+
+    return derivatives
+
+
+class Bound(functools.partial[Any]):
+    """A method. Unlike with Python's own, its `grad` is given `self` too."""
+
+    __func__ = property(lambda self: self.func)
+    __self__ = property(lambda self: self.args[0])
+
+    def grad(self, *args: Any, **kwargs: Any) -> None:
+        self.__func__.grad(self.__self__, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.func, name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bound) and (self.func, id(self.__self__)) == (
+            other.func,
+            id(other.__self__),
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.__self__)))
 
 
 class Kernel(_core.Launcher, Decorated):
@@ -56,7 +86,7 @@ class Kernel(_core.Launcher, Decorated):
         self._detour = None
         self._types: dict[str, Any] | None = None  # The annotations, once `float` has a meaning.
         self._assigned: set[str] = set()
-        self._variants: dict[Any, Kernel] = {}
+        self._variants: dict[Any, Any] = {}
 
     def _parameter_types(self) -> dict[str, Any]:
         if self._types is not None:
@@ -69,6 +99,9 @@ class Kernel(_core.Launcher, Decorated):
             self._set_parameters(
                 [_launcher_parameter(leaf) for _, leaf in leaves_of(types)], has_compounds
             )
+            self._array_parameters = [
+                (k, of) for k, (_, of) in enumerate(leaves_of(types)) if isinstance(of, NdarrayType)
+            ]
             runtime.dependents.add(self)
             self._types = types
             return types
@@ -119,14 +152,12 @@ class Kernel(_core.Launcher, Decorated):
                     f"{field!r} has no cells yet. Give it a `shape`, or place all of it, before "
                     "any kernel runs."
                 )
-            updated = tuple(
-                name
-                for name in self._overrides
-                if isinstance(self.definition.annotations[name], Template)
-            )
-            specializer = Specializer(self.definition, self._parameter_types(), updated)
+            specializer = self._specializer()
             try:
-                self._table[key] = specialization = specializer.run(key, arguments)
+                specialization = specializer.run(key, arguments)
+            except NamesTwin:
+                self._detour = _derivatives().call_with_twins
+                return None
             except AssignsTemplate as assignment:
                 if self._overrides:
                     raise
@@ -137,9 +168,21 @@ class Kernel(_core.Launcher, Decorated):
                 if runtime.config.print_full_traceback or isinstance(error, _core.InternalError):
                     raise
                 return specializer.error_for(error).with_traceback(None)
-            for watched in watched_objects(key):
-                weakref.finalize(watched, self._table.pop, key, None).atexit = False
+            self._remember(key, specialization)
             return specialization
+
+    def _specializer(self) -> Specializer:
+        updated = tuple(
+            name
+            for name in self._overrides
+            if isinstance(self.definition.annotations[name], Template)
+        )
+        return Specializer(self.definition, self._parameter_types(), updated)
+
+    def _remember(self, key: tuple[Any, ...], specialization: _core.Specialization) -> None:
+        self._table[key] = specialization
+        for watched in watched_objects(key):
+            weakref.finalize(watched, self._table.pop, key, None).atexit = False
 
     def _call_variant(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         given = dict(
@@ -180,8 +223,12 @@ class Kernel(_core.Launcher, Decorated):
             target._assign(final) if isinstance(target, Struct) else target.fill(final)
         return None if isinstance(result, tuple) and not result else result
 
-    def grad(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise missing_feature("automatic differentiation")
+    def grad(self, *args: Any, **kwargs: Any) -> None:
+        """Takes the gradients of what this call writes back to those of what it reads."""
+        _derivatives().call_gradient(self, args, kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else Bound(self, instance)
 
     def __repr__(self) -> str:
         return f"<ti.kernel {self.definition.function.__qualname__}>"

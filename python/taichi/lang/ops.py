@@ -14,7 +14,7 @@ from taichi.lang.dtype import DataType, f32, f64, i32, u1, u32, u64
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.tensor import binary, elementwise
-from taichi.lang.trace import current, is_tracing
+from taichi.lang.trace import KINDS, current, is_differentiating, is_tracing
 from taichi.lang.value import SCALAR, Value
 
 
@@ -162,7 +162,20 @@ def _typed(on_values: Callable[..., Value], *things: Any) -> Any:
 def _bit_cast(x: Value, dtype: DataType) -> Value:
     if x.dtype.bits != dtype.bits:
         raise TaichiTypeError(f"`ti.bit_cast` needs types of one size, not {x.dtype} and {dtype}.")
-    return value.emit("bit_cast", dtype, x)
+    # A derivative cannot pass through bits, and the refusal needs a line.
+    site = x.trace.add_site() if dtype.is_real and is_differentiating() else 0
+    return value.emit("bit_cast", dtype, x, imm=site)
+
+
+def detach(x: Any) -> Any:
+    """The same value, with no derivative."""
+
+    def through_bits(v: Value) -> Value:
+        if not v.dtype.is_real:
+            return v
+        return value.emit("bit_cast", v.dtype, _bit_cast(v, getattr(dtypes, f"u{v.dtype.bits}")))
+
+    return elementwise(through_bits, lambda n: n, x) if is_differentiating() else x
 
 
 def bit_cast(obj: Any, dtype: Any) -> Any:
@@ -200,10 +213,13 @@ def frexp(x: Any) -> tuple[Any, Any]:
             f"`ti.frexp` takes an f32 or an f64, but is given {value.describe(x)}."
         )
     word, digits, bias = (u32, 23, 126) if x.dtype is f32 else (u64, 52, 1022)
-    bits = bit_cast(x, word)
+    fixed = detach(x)
+    bits = bit_cast(fixed, word)
     stored = cast(bits >> digits, i32) & (2 * bias + 3)
     ordinary = (stored != 0) & (stored != 2 * bias + 3)
     mantissa = bit_cast(bits - (cast(stored - bias, word) << digits), x.dtype)
+    if is_differentiating():
+        mantissa += (x - fixed) * (mantissa / fixed)
     return select(ordinary, mantissa, x), cast(select(ordinary, stored - bias, 0), i32)
 
 
@@ -217,13 +233,19 @@ def one(x: Any) -> Any:
     return elementwise(lambda v: value.cast(1, v.dtype), np.ones_like, x)
 
 
+def _random_bits() -> Value:
+    trace = current()
+    site = trace.add_site() if is_differentiating() else 0
+    return Value(trace, trace.builder.emit(KINDS["random"], u32.code, [], 0, site), u32)
+
+
 def random(dtype: Any = float) -> Any:
     """A float from 0 up to but not including 1, or any integer of the type."""
     current("`ti.random`")
     dtype = cook_dtype(dtype)
-    bits: Any = value.emit("random", u32)
+    bits: Any = _random_bits()
     if dtype.bits == 64:
-        bits = cast(bits, u64) << 32 | value.emit("random", u32)
+        bits = cast(bits, u64) << 32 | _random_bits()
     if dtype.is_integer:
         return cast(bits >> (bits.dtype.bits - dtype.bits), dtype)
     digits = int(np.finfo(dtype.numpy).nmant) + 1

@@ -27,12 +27,16 @@ def leaves_of(types: dict[str, Any]) -> list[tuple[str, Any]]:
 class Specializer:
     """`updated` names the parameters whose last values are returned after the kernel's result."""
 
+    suffix = ""  # Of the kernel's name, in listings and in the profiler.
+
     def __init__(
         self, definition: Definition, types: dict[str, Any], updated: tuple[str, ...]
     ) -> None:
         self._definition, self._types, self._updated = definition, types, updated
         self._unit = Unit(runtime.config)
         self._slots: list[int] = []
+        self._leaves: list[Any] = []  # What each of the launcher's parameters is to the tracer.
+        self._before_launch: list[Callable[[], None]] = []
 
     def error_for(self, error: Exception) -> Exception:
         if self._unit.failed_at is not None:
@@ -48,7 +52,7 @@ class Specializer:
         leaves = leaves_of(self._types)
         has_arrays = any(isinstance(leaf, NdarrayType) for _, leaf in leaves)
         signatures = iter(Signature.unpack(key[-1]) if has_arrays else ())
-        parts = []
+        parts = self._leaves
         for (name, leaf), given in zip(leaves, arguments, strict=True):
             self._slots.append(0 if isinstance(leaf, Template) else self._unit.slots)
             if isinstance(leaf, Template):
@@ -67,8 +71,8 @@ class Specializer:
                 () if returns is None else returns,
                 *(self._types[name] for name in self._updated),
             )
-        result_types = [] if returns is None else scalar_types(returns)
-        first_result = unit.add_slots(len(result_types))
+        self._returns, self._result_types = returns, [] if returns is None else scalar_types(returns)
+        self._first_result = first_result = unit.add_slots(len(self._result_types))
 
         tracer = Tracer(unit, self._definition.source)
         with tracing(tracer):
@@ -76,12 +80,19 @@ class Specializer:
             tracer.trace_kernel(
                 self._definition, self._parameters(key, arguments), first_result, updated
             )
-        compiled, listing, reasons = runtime.program.compile(
-            [tracer.builder.finish(), *unit.routines], unit.slots
-        )
+        if unit.captures:
+            self._before_launch.append(unit.captures.inspect)
+        return self._compile(self._functions(tracer))
+
+    def _functions(self, tracer: Tracer) -> list[_core.Function]:
+        return [tracer.builder.finish(), *self._unit.routines]
+
+    def _compile(self, functions: list[_core.Function]) -> _core.Specialization:
+        unit, returns = self._unit, self._returns
+        compiled, listing, reasons = runtime.program.compile(functions, unit.slots)
         self._show(compiled, listing, reasons)
 
-        name = self._definition.source.name
+        name = self._definition.source.name + self.suffix
         kinds = [
             _TASK_KINDS[kind] or ("range_for" if parallel else "serial")
             for kind, parallel, _, _ in compiled.tasks()
@@ -95,19 +106,24 @@ class Specializer:
             [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
             self._slots,
             [(slot, *address) for slot, address in unit.addresses.values()],
-            [(slot, dtype.code) for slot, dtype in enumerate(result_types, first_result)],
+            [(slot, dtype.code) for slot, dtype in enumerate(self._result_types, self._first_result)],
             make_result,
-            unit.captures.inspect if unit.captures else None,
+            functools.partial(_call_each, self._before_launch) if self._before_launch else None,
             functools.partial(reports.deliver, unit.sites),
         )
 
     def _show(self, compiled: _core.CompiledKernel, listing: str, reasons: list[str]) -> None:
         if listing:
-            print(f"=== kernel {self._definition.source.name} ===\n{listing}", end="")
+            print(f"=== kernel {self._definition.source.name}{self.suffix} ===\n{listing}", end="")
         for (_, parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
             if parallel and site and runtime.config.print_lanes:
                 width = f"1 lane, because {reason}" if reason else f"{lanes} lanes"
                 print(f"{self._unit.sites[site].location.file_and_line}: {width}")
+
+
+def _call_each(functions: list[Callable[[], None]]) -> None:
+    for function in functions:
+        function()
 
 
 def _assemble(of: Any, numbers: list[Any]) -> Any:

@@ -50,6 +50,7 @@ class Unit:
         self.routine_numbers: dict[Any, int] = {}
         self.captures = Captures()
         self.failed_at: Location | None = None
+        self.differentiates = False
 
     def add_slots(self, count: int = 1) -> int:
         self.slots += count
@@ -64,6 +65,7 @@ class Trace:
         self.builder = _core.Builder(unit.config.fast_math)
         self.buffers: dict[Any, int] = {}  # By field, array or SNode.
         self.recent_stores: dict[Any, tuple[int, list[Any]]] = {}  # See packing.py.
+        self.stopped_gradients: set[tuple[int, int]] = set()  # Buffers, each with a block.
         # Where the tracer is. These change at every node, so a Location is only made on demand.
         self.source, self.caller = source, caller
         self.node: Any = source.tree
@@ -105,6 +107,10 @@ def is_tracing() -> bool:
     """Whether values that are made now belong to a kernel, rather than to Python."""
     trace = active.trace
     return trace is not None and not trace.is_static
+
+
+def is_differentiating() -> bool:
+    return active.trace is not None and active.trace.unit.differentiates
 
 
 def require_python_scope(what: str) -> None:

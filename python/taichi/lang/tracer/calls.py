@@ -146,7 +146,7 @@ class Calls(Routines):
                 node, lambda key: flags.get(key if isinstance(key, str) else key + len(receiver))
             )
             return self.inline(function.definition, (*receiver, *args), kwargs)
-        if isinstance(function, _core.Launcher):
+        if isinstance(getattr(function, "__func__", function), _core.Launcher):
             raise TaichiSyntaxError(
                 "A kernel cannot call another kernel. Make the other a `ti.func`."
             )

@@ -1,0 +1,71 @@
+"""Forward mode over many calls."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from taichi.ad.derivatives import Tangent, derive, launched
+from taichi.ad.recorder import Arguments, Recorder, unrecorded
+from taichi.ad.twins import clear_twins, twin_of
+from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.kernel import Kernel
+
+
+class FwdMode(Recorder):
+    """Within a `with` block, kernels also compute derivatives along `seed`, a change of `param`.
+
+    They end up in the `dual` of each field that is written, such as `loss`, which may be a list.
+    `seed` has a number for each number of `param`, and may be left out if that is only one.
+    """
+
+    role = "dual"
+
+    def __init__(
+        self, loss: Any, param: Any, seed: Any = None, clear_gradients: bool = True
+    ) -> None:
+        super().__init__()
+        self.loss, self.param, self.seed = loss, param, seed
+        self.clear_gradients = clear_gradients
+
+    def _start(self) -> None:
+        losses = self.loss if isinstance(self.loss, list | tuple) else [self.loss]
+        for thing in (*losses, self.param):
+            if twin_of(thing, "dual") is None:
+                raise TaichiRuntimeError(
+                    "The `loss` and the `param` of a `FwdMode` must be fields with "
+                    f"`needs_dual=True`, but one is {thing!r:.80}."
+                )
+        shape = self.param.shape + self.param._element_shape
+        seed = np.asarray(1.0 if self.seed is None else self.seed, np.float64)
+        if seed.size != np.prod(shape):
+            given = "none" if self.seed is None else seed.size
+            raise TaichiRuntimeError(
+                f"A `param` of shape {shape} needs a `seed` of {np.prod(shape, dtype=int)} "
+                f"numbers, but there are {given}."
+            )
+        if self.clear_gradients:
+            clear_twins("dual")
+        self.param.dual.from_numpy(seed.reshape(shape))
+
+    def __exit__(self, *_: Any) -> None:
+        self._close()
+        self.param.dual.fill(0)
+
+    def _call(self, called: Kernel, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        leaves = called._flatten(args, kwargs)
+        result = derive(called, Tangent, leaves)[0](*leaves)
+        self._note_writes(launched.footprint, leaves)
+        return result
+
+    def call_custom(self, function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        if function.has_gradient:  # That one serves reverse mode only.
+            return function.__wrapped__(*args, **kwargs)
+        with unrecorded():
+            return function(*args, **kwargs)
+
+    def _overwrite(self, twin: Any, key: Any, redo: Callable[[], None]) -> None:
+        if twin is not None and key is None:
+            twin.fill(0)
+        elif twin is not None:
+            twin[key] = 0

@@ -1,0 +1,211 @@
+"""What `Tape` and `FwdMode` share: they see the kernels that a thread calls, and Python's writes.
+
+Calls and `x[i] = v` run no Python at all. So that they stay that fast, our methods are put into the
+classes only while some recorder is open.
+"""
+
+import contextlib
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from taichi.ad.derivatives import Footprint
+from taichi.ad.twins import twin_of, whole_of
+from taichi.lang.container import Container
+from taichi.lang.exception import TaichiGradientError, TaichiRuntimeError
+from taichi.lang.field import Field
+from taichi.lang.iteration import grouped
+from taichi.lang.kernel import Kernel, kernel
+from taichi.lang.snode import SNode
+from taichi.lang.trace import active
+
+if TYPE_CHECKING:
+    Array = Template = Any
+else:
+    from taichi.lang.annotations import NdarrayType as Array
+    from taichi.lang.annotations import Template
+
+Arguments = tuple[Any, ...]
+_WHOLE = object()  # In place of an index.
+
+
+class _Open(threading.local):
+    recorder: "Recorder | None" = None
+
+
+_open = _Open()
+
+
+def current_recorder() -> "Recorder | None":
+    return _open.recorder
+
+
+@contextlib.contextmanager
+def unrecorded() -> Iterator[None]:
+    outer, _open.recorder = _open.recorder, None
+    try:
+        yield
+    finally:
+        _open.recorder = outer
+
+
+def _element_like(source: Any, target: Any, index: Any) -> Any:
+    shifts = zip(index.flat(), target._lowest, source._lowest, strict=True)
+    return source._element([entry - old + new for entry, old, new in shifts])
+
+
+@kernel
+def _copy_field(target: Template, source: Template) -> None:
+    for index in grouped(target):
+        target[index] = _element_like(source, target, index)
+
+
+@kernel
+def _copy_array(target: Array, source: Array) -> None:
+    for index in grouped(target):
+        target[index] = source[index]
+
+
+class Recorder:
+    role: str
+
+    def __init__(self) -> None:
+        self._is_used = False
+        self._written: set[int] = set()  # The ids of what recorded kernels have written.
+        self._has_unseen_writes = False
+
+    def _start(self) -> None:
+        """Prepares the twins."""
+
+    def _call(self, called: Kernel, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def _overwrite(self, twin: Any, key: Any, redo: Callable[[], None]) -> None:
+        """Python has written an element, or all if `key` is None.
+
+        `twin` is None unless there may be derivatives that must end there.
+        """
+        raise NotImplementedError
+
+    def call_custom(self, function: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        """Calls a function that has a gradient of the user's own, or none."""
+        raise NotImplementedError
+
+    def __enter__(self) -> Any:
+        name = type(self).__name__
+        if self._is_used:
+            raise TaichiRuntimeError(f"A `{name}` can be entered only once. Make another.")
+        if _open.recorder is not None:
+            raise TaichiRuntimeError(f"A `{name}` cannot be opened inside a `Tape` or a `FwdMode`.")
+        self._is_used = True
+        self._start()
+        _hooks.acquire()
+        _open.recorder = self
+        return self
+
+    def _close(self) -> None:
+        _open.recorder = None
+        _hooks.release()
+
+    def _note_writes(self, footprint: Footprint, leaves: Arguments) -> None:
+        for memory in footprint.writes:
+            self._written.add(id(memory() if isinstance(memory, weakref.ref) else leaves[memory]))
+
+    def _has_derivatives(self, target: Any) -> bool:
+        """Whether its values may stem from recorded calls, and have a twin."""
+        is_written = self._has_unseen_writes or id(whole_of(target)) in self._written
+        return is_written and twin_of(target, self.role) is not None
+
+    def _write(self, method: Any, target: Any, args: Arguments, key: Any = _WHOLE) -> None:
+        with unrecorded():
+            method(target, *args)
+            self._overwrite(
+                twin_of(target, self.role) if self._has_derivatives(target) else None,
+                None if key is _WHOLE else () if key is None else key,
+                functools.partial(method, target, *args),
+            )
+
+    def _on_call(self, method: Any, called: Kernel, /, *args: Any, **kwargs: Any) -> Any:
+        if called.definition.function.__module__.startswith("taichi.lang."):  # `to_numpy`, say.
+            return method(called, *args, **kwargs)
+        return self._call(called, args, kwargs)
+
+    def _on_setitem(self, method: Any, target: Any, key: Any, element: Any) -> None:
+        if hasattr(target, "field_dict"):  # Each member of the struct comes here by itself.
+            return method(target, key, element)
+        return self._write(method, target, (key, element), key)
+
+    def _on_fill(self, method: Any, target: Any, val: Any) -> None:
+        self._write(method, target, (val,))
+
+    def _on_from_numpy(self, method: Any, target: Any, arr: Any) -> None:
+        self._write(method, target, (arr,))
+
+    def _on_copy_from(self, method: Any, target: Any, other: Any) -> None:
+        if twin_of(target, self.role) is None or twin_of(other, self.role) is None:
+            return method(target, other)
+        if (
+            isinstance(target, Field) != isinstance(other, Field)
+            or target.shape != other.shape
+            or target._element_shape != other._element_shape
+        ):
+            raise TaichiGradientError(
+                f"`copy_from` cannot be differentiated from {other!r} to {target!r}."
+            )
+        return (_copy_field if isinstance(target, Field) else _copy_array)(target, other)
+
+    def _on_deactivate_all(self, method: Any, node: SNode) -> None:
+        fields = [below._field for below in node._descendants() if below._field is not None]
+        if any(leaf._leaf._gate and self._has_derivatives(leaf) for leaf in fields):
+            raise TaichiGradientError(
+                "`deactivate_all` cannot be differentiated: these cells have derivatives. Give the "
+                "field an axis for the steps."
+            )
+        method(node)
+
+
+class _Hooks:
+    """Sends methods to the thread's recorder, if it has one."""
+
+    _METHODS = (
+        (Kernel, "__call__"),
+        *((Container, name) for name in ("__setitem__", "fill", "from_numpy", "copy_from")),
+        (SNode, "deactivate_all"),
+    )
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._own = [vars(cls).get(name) for cls, name in self._METHODS]
+        self._hooks = [self._hook(getattr(cls, name), name) for cls, name in self._METHODS]
+
+    @staticmethod
+    def _hook(method: Any, name: str) -> Any:
+        handler = getattr(Recorder, f"_on_{name.strip('_')}")
+
+        def hook(*args: Any, **kwargs: Any) -> Any:
+            recorder = _open.recorder
+            if recorder is None or active.trace is not None:
+                return method(*args, **kwargs)
+            return handler(recorder, method, *args, **kwargs)
+
+        return hook
+
+    def acquire(self) -> None:
+        with self._lock:
+            self._users += 1
+            for (cls, name), hook in zip(self._METHODS, self._hooks, strict=True):
+                setattr(cls, name, hook)
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users > 0:
+                return
+            for (cls, name), own in zip(self._METHODS, self._own, strict=True):
+                delattr(cls, name) if own is None else setattr(cls, name, own)
+
+
+_hooks = _Hooks()

@@ -1,0 +1,46 @@
+"""A twin holds the derivatives of a field or array. Its role is `grad` or `dual`."""
+
+import sys
+from typing import Any
+
+from taichi.lang import field as fields
+from taichi.lang.field import Component, LeafField
+from taichi.lang.ndarray import Ndarray
+
+
+def is_tensor(thing: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(thing, torch.Tensor)
+
+
+def whole_of(thing: Any) -> Any:
+    return thing._whole if isinstance(thing, Component) else thing
+
+
+def twin_of(thing: Any, role: str) -> Any:
+    """None unless it has a twin with cells. A tensor that requires a gradient is given one."""
+    if isinstance(thing, LeafField):
+        twin = vars(whole_of(thing)).get(role)
+        return None if twin is None or twin._shape is None else getattr(thing, role)
+    if role != "grad":
+        return None
+    if isinstance(thing, Ndarray):
+        return thing.grad
+    if not is_tensor(thing) or not thing.requires_grad:
+        return None
+    if thing.grad is None:
+        thing.grad = thing.detach().new_zeros(thing.shape)
+    return thing.grad
+
+
+def clear_twins(role: str) -> None:
+    for twin in list(fields.twins[role]):
+        # One that nothing has used yet is all zeros, and may never need its memory.
+        for part in getattr(twin, "_parts", {}).values() or [twin]:
+            if part._laid_out is not None:
+                part.fill(0)
+
+
+def clear_all_gradients() -> None:
+    """Sets the `grad` of every field to zero. Those of ndarrays are left alone."""
+    clear_twins("grad")

@@ -1,0 +1,40 @@
+#include "taichi/passes/autodiff/conflicts.h"
+
+#include "taichi/ir/simplify.h"
+
+namespace taichi::passes::autodiff {
+
+using namespace ir;
+
+bool always_apart(const Op& a, const Op& b, const Op& loop) {
+  if (a.buffer != b.buffer) return !a.buffer->may_alias(*b.buffer);
+  for (size_t axis = 0; axis < a.indices().size(); ++axis) {
+    const Displaced first = split_constant(a.indices()[axis]);
+    const Displaced second = split_constant(b.indices()[axis]);
+    const bool is_fixed = first.base == nullptr || !first.base->is_inside(loop.body());
+    if (is_fixed && first.base == second.base && first.displacement != second.displacement)
+      return true;
+  }
+  return false;
+}
+
+Conflicts::Conflicts(const Function& kernel, const Op& loop) {
+  Dependence dependence(kernel, loop);
+  for (const Accesses& group : group_accesses(loop.body())) {
+    if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
+    for (const Op* write : group) {
+      if (!write->is_write()) continue;
+      for (const Op* other : group) {
+        const bool commute = write->kind == OpKind::atomic && other->kind == OpKind::atomic &&
+                             write->combiner == other->combiner;
+        const std::set<const Op*>& found = commute ? shared_ : ordered_;
+        if (found.contains(write) && found.contains(other)) continue;
+        if (always_apart(*write, *other, loop) || dependence.is_private({write, other})) continue;
+        shared_.insert({write, other});
+        if (!commute) ordered_.insert({write, other});
+      }
+    }
+  }
+}
+
+}  // namespace taichi::passes::autodiff

@@ -1,0 +1,42 @@
+#include "taichi/passes/autodiff/differentiate.h"
+
+#include "taichi/passes/autodiff/gather.h"
+#include "taichi/passes/autodiff/overwrites.h"
+#include "taichi/passes/promote_locals.h"
+
+namespace taichi::passes::autodiff {
+namespace {
+
+// The gradient kernel changes twins as it goes.
+void refuse_needed_twins(const std::vector<Need>& needs, const Twins& twins) {
+  std::set<Memory> changing;
+  for (const auto& entry : twins) changing.insert(memory_of(entry.second.buffer));
+  for (const Need& need : needs) {
+    if (need.op->kind == OpKind::load && changing.contains(memory_of(*need.buffer))) {
+      throw NoDerivative("this reads a gradient that is being computed", {need.op->site});
+    }
+  }
+}
+
+Function improve(const Function& gradient) { return gather_stencils(promote_locals(gradient)); }
+
+}  // namespace
+
+Function make_gradient(const Function& kernel, const Twins& twins) {
+  const Reversed reversed = reverse_mode(kernel, twins);
+  refuse_needed_twins(reversed.needs, twins);
+  refuse_overwrites(kernel, reversed.needs);
+  return improve(reversed.function);
+}
+
+// The first gradient kernel is only made to learn its needs.
+Taped make_taped(const Function& kernel, const Twins& twins, const Ledger& ledger) {
+  const std::vector<Need> needs = reverse_mode(kernel, twins).needs;
+  refuse_needed_twins(needs, twins);
+  std::vector<Account> accounts = open_accounts(needs);
+  const Function settling = add_checksums(kernel, accounts, ledger, Direction::backward);
+  return {add_checksums(kernel, accounts, ledger, Direction::forward),
+          improve(reverse_mode(settling, twins, ledger.buffer.slot).function), std::move(accounts)};
+}
+
+}  // namespace taichi::passes::autodiff

@@ -1,0 +1,104 @@
+// In a prepared kernel:
+//
+// - every access is guarded by its bounds, and keeps its site;
+// - variables are SSA values, but for arrays with run-time indices and what parallel loops share;
+// - a reduction, however it was written, is an atomic on a variable of its own;
+// - no other atomic on a variable remains, but in a parallel loop that shares it.
+#include "taichi/passes/autodiff/prepare.h"
+
+#include "taichi/passes/autodiff/rules.h"
+#include "taichi/passes/find_reductions.h"
+#include "taichi/passes/forward_memory.h"
+#include "taichi/passes/lift_parallel_loops.h"
+#include "taichi/passes/promote_locals.h"
+#include "taichi/passes/unroll_loops.h"
+
+namespace taichi::passes::autodiff {
+namespace {
+
+using enum OpKind;
+
+class Stopper : public Rewriter {
+ public:
+  Stopper(const Function& traced, const IsStopped& is_stopped)
+      : Rewriter(traced), is_stopped_(is_stopped) {}
+
+ private:
+  void visit(const Op& op) override {
+    if (op.kind == call) throw NoDerivative("this call is recursive", {op.site});
+    copy(op);
+    if (op.kind == load && op.type.is_float() && is_stopped_(op)) set(&op, detach(b_, get(&op)));
+  }
+
+  const IsStopped& is_stopped_;
+};
+
+class Normalizer : public Rewriter {
+ public:
+  Normalizer(const Function& kernel, const Twins& twins) : Rewriter(kernel), twins_(twins) {}
+
+ private:
+  void visit(const Op& op) override {
+    if (op.kind == declare && in_parallel_) private_.insert(op.buffer);
+    if (op.kind == parallel) {
+      visit_parallel(op);
+    } else if (op.kind == atomic && is_local(*op.buffer) &&
+               (!in_parallel_ || private_.contains(op.buffer))) {
+      spell_out(op);
+    } else if (op.kind == store && !is_local(*op.buffer) && op.value()->type.is_float() &&
+               !twins_.contains(memory_of(*op.buffer))) {
+      // A field without a twin ends the chain, even for a load that is given the stored value.
+      Values operands = get(op.operands);
+      operands[1] = detach(b_, operands[1]);
+      emit_like(op, {}, operands);
+    } else {
+      copy(op);
+    }
+  }
+
+  void spell_out(const Op& update) {
+    Values operands = get(update.operands);
+    Values place = operands;
+    place.erase(place.begin() + 1);
+    const ir::Attributes attributes{.buffer = get(update.buffer), .site = update.site};
+    Op* const old = b_.emit(load, update.type, place, attributes);
+    operands[1] = b_.apply(update.combiner, old, operands[1]);
+    b_.emit(store, {}, operands, attributes);
+    set(&update, old);
+  }
+
+  void visit_parallel(const Op& loop) {
+    std::vector<const Buffer*> totals;
+    for (const Op* result : loop.results) {
+      totals.push_back(b_.declare(Buffer::local(result->type.scalar)));
+      b_.store(totals.back(), identity(b_, result->combiner, result->type));
+    }
+    set(loop.body().params, b_.open(parallel, get(loop.operands), attributes_of(loop)));
+    in_parallel_ = true;
+    const Values terms = rewrite_block(loop.body());
+    in_parallel_ = false;
+    for (size_t k = 0; k < terms.size(); ++k) {
+      b_.emit(atomic, terms[k]->type, {b_.boolean(true), terms[k]},
+              {.buffer = totals[k], .combiner = loop.results[k]->combiner, .site = loop.site});
+    }
+    b_.close({});
+    for (size_t k = 0; k < terms.size(); ++k) set(loop.results[k], b_.load(totals[k]));
+  }
+
+  const Twins& twins_;
+  bool in_parallel_ = false;
+  std::set<const Buffer*> private_;
+};
+
+}  // namespace
+
+Function prepare(const Function& traced, const Twins& twins, const IsStopped& is_stopped,
+                 BoundsPolicy policy) {
+  policy.keep_sites = true;
+  Function kernel = lift_parallel_loops(check_bounds(Stopper(traced, is_stopped).run(), policy));
+  kernel = unroll_loops(promote_locals(kernel));
+  kernel = promote_locals(find_reductions(kernel));
+  return forward_accesses(Normalizer(kernel, twins).run());
+}
+
+}  // namespace taichi::passes::autodiff

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "taichi/passes/autodiff/twins.h"
+#include "taichi/passes/check_bounds.h"
+
+namespace taichi::passes::autodiff {
+
+// Whether a load of the traced kernel lies under a `ti.stop_grad`.
+using IsStopped = std::function<bool(const Op& load)>;
+
+// Brings a traced kernel into the form that both modes take. It still computes the same.
+Function prepare(const Function& traced, const Twins& twins, const IsStopped& is_stopped,
+                 BoundsPolicy policy);
+
+}  // namespace taichi::passes::autodiff
