@@ -102,12 +102,7 @@ class Differentiated(WithTwins):
 
     def _pair(self, tracer: Tracer, owner: Any) -> tuple[int, int, tuple[int, ...]] | None:
         """The buffers of a field or array and of its twin, and any more indices of the twin."""
-        if isinstance(owner, ArrayParameter):
-            if owner.is_twin_named:
-                self._refuse(f"it uses the gradient of {owner._describe()}")
-            twin = owner.twin
-        else:
-            twin = twin_of(owner, self.role)
+        twin = owner.twin if isinstance(owner, ArrayParameter) else twin_of(owner, self.role)
         if twin is None:
             return None
         component: tuple[int, ...] = ()
@@ -120,6 +115,9 @@ class Differentiated(WithTwins):
         return tracer.buffers[owner], twin._buffer(), component
 
     def _differentiator(self, tracer: Tracer) -> _core.Differentiator:
+        for leaf in self._leaves:
+            if isinstance(leaf, ArrayParameter) and leaf.is_twin_named:
+                self._refuse(f"it uses the gradient of {leaf._describe()}")
         with tracing(tracer):
             pairs = [self._pair(tracer, owner) for owner in list(tracer.buffers)]
         self._owners = {buffer: owner for owner, buffer in tracer.buffers.items()}

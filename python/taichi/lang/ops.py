@@ -36,7 +36,12 @@ tan = _function("tan", np.tan, "The tangent of x radians.")
 tanh = _function("tanh", np.tanh, "The hyperbolic tangent.")
 asin = _function("asin", np.arcsin, "The inverse sine, in radians.")
 acos = _function("acos", np.arccos, "The inverse cosine, in radians.")
-abs = _function("abs", builtins.abs, "The absolute value.")
+
+
+def abs(x: Any) -> Any:
+    """The absolute value."""
+    is_foreign = not isinstance(x, (tensor.Tensor, np.ndarray, *SCALAR)) and hasattr(x, "__abs__")
+    return builtins.abs(x) if is_foreign else tensor.unary("abs", builtins.abs, x)
 
 
 def rsqrt(x: Any) -> Any:

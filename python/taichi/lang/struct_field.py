@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from taichi.lang.by_member import ByMember
-from taichi.lang.compound_types import MatrixType, StructType
+from taichi.lang.compound_types import StructType
 from taichi.lang.container import as_shape
 from taichi.lang.field import Field, Layout, field
 from taichi.lang.snode import SNode, axes, root
@@ -31,15 +31,8 @@ class StructField(ByMember, Field):
         interleaved = layout is Layout.AOS and shape is not None
 
         def make(member: str, of: Any) -> Any:
-            has_floats = (
-                isinstance(of, StructType)
-                or (of.dtype if isinstance(of, MatrixType) else of).is_real
-            )
             options = {} if interleaved else {"shape": shape, "offset": offset}
-            wanted = {
-                "needs_grad": needs_grad and has_floats,
-                "needs_dual": needs_dual and has_floats,
-            }
+            wanted = {"needs_grad": needs_grad, "needs_dual": needs_dual}
             return field(of, name=f"{name}.{member}".lstrip("."), **options, **wanted)
 
         self.field_dict = fields or {

@@ -157,7 +157,10 @@ def elementwise(
     operands = [as_operand(thing) for thing in things]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     for other in tensors[1:]:
-        if other.entries.shape != tensors[0].entries.shape:
+        shapes = tensors[0].entries.shape, other.entries.shape
+        # In Python, a vector is repeated for each row of a matrix, as in NumPy.
+        repeats = active.trace is None and min(shapes, key=len) == max(shapes, key=len)[1:]
+        if shapes[0] != shapes[1] and not repeats:
             raise TaichiTypeError(
                 f"Entry-by-entry arithmetic needs one shape, but is given {tensors[0]._describe()} "
                 f"and {other._describe()}."

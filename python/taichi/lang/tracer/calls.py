@@ -5,6 +5,8 @@ from collections.abc import Callable
 from types import BuiltinMethodType, MethodType
 from typing import Any
 
+import numpy as np
+
 from taichi import _core
 from taichi.lang import intrinsics, ops, place, text, value
 from taichi.lang.annotations import NdarrayType, RefType, Template
@@ -24,6 +26,7 @@ from taichi.lang.packs import PackType, StructArray
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Tensor
 from taichi.lang.trace import KINDS
+from taichi.lang.tracer import indexing
 from taichi.lang.tracer.routines import Routines
 from taichi.lang.tracer.scopes import Frame
 from taichi.lang.value import Value, describe
@@ -34,6 +37,7 @@ MAX_CALL_DEPTH = 50
 def _range(*args: Any) -> Any:
     if not 1 <= len(args) <= 3:
         raise TaichiSyntaxError(f"`range` takes one to three arguments, not {len(args)}.")
+    args = tuple(x.item() if isinstance(x, np.ndarray) and x.ndim == 0 else x for x in args)
     for bound in args:
         if not isinstance(bound, value.SCALAR):
             raise TypeError(f"a bound of `range` must be a number, but this is {describe(bound)}")
@@ -154,6 +158,9 @@ class Calls(Routines):
             args, kwargs = self.statically(lambda: self._arguments(node, lambda _: False))
             self.static_call = node
             return callee(*args, **kwargs)
+
+        if isinstance(callee, Tensor | place.Place):  # `m(i, j)` is the old spelling of `m[i, j]`.
+            return indexing.subscript(callee, tuple(self._arguments(node, lambda _: False)[0]))
 
         takes_place = getattr(callee, "takes_place", False)
         if takes_place and self.templates and node.args:
