@@ -23,6 +23,7 @@ class Differentiator:
         stops: set[tuple[int, int]],
         report_reads: bool,
         report_writes: bool,
+        key_slot: int | None,
         /,
     ) -> None: ...
     def forward(self) -> Function: ...

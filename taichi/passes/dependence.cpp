@@ -1,5 +1,6 @@
 #include "taichi/passes/dependence.h"
 
+#include "taichi/ir/simplify.h"
 #include "taichi/passes/cost.h"
 
 namespace taichi::passes {
@@ -20,6 +21,21 @@ bool contains_congruent(const Range& range, Wide value) {
 
 Wide magnitude(Wide value) { return value < 0 ? -value : value; }
 Range scaled(const Op* value, Wide factor) { return value->range * Range{factor, factor}; }
+
+// Parts that never meet, as `x[t, ...]` and `x[t + 1, ...]` do not. Empty if there are none.
+std::map<int64_t, Accesses> split_into_slices(const Accesses& accesses, const Block& body) {
+  for (size_t axis = 0; axis < accesses[0]->indices().size(); ++axis) {
+    const Op* const base = split_constant(accesses[0]->indices()[axis]).base;
+    std::map<int64_t, Accesses> slices;
+    const bool is_fixed = std::ranges::all_of(accesses, [&](const Op* access) {
+      const Displaced index = split_constant(access->indices()[axis]);
+      slices[index.displacement].push_back(access);
+      return index.base == base && (base == nullptr || !base->is_inside(body));
+    });
+    if (is_fixed && slices.size() > 1) return slices;
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -110,6 +126,11 @@ bool Dependence::is_private(const Accesses& accesses) {
   const Buffer* const buffer = accesses[0]->buffer;
   if (std::ranges::any_of(accesses, [&](const Op* op) { return op->buffer != buffer; }))
     return false;
+  if (const auto slices = split_into_slices(accesses, body_); !slices.empty()) {
+    return std::ranges::all_of(slices, [&](const auto& slice) {
+      return std::ranges::none_of(slice.second, &Op::is_write) || is_private(slice.second);
+    });
+  }
   std::vector<bool> separated;
   for (const Op* index : body_.params) separated.push_back(index->range.low == index->range.high);
   for (size_t axis = 0; axis < buffer->axes.size(); ++axis) {

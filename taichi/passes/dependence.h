@@ -14,7 +14,7 @@ class Dependence {
  public:
   Dependence(const ir::Function& task, const ir::Op& loop);
 
-  // Whether every element that these accesses reach is reached by one iteration alone.
+  // Whether every element that these accesses write is reached by one iteration alone.
   bool is_private(const Accesses& accesses);
   // Whether `a` in one lane and `b` in another lane of the same vector reach different elements.
   bool lanes_stay_apart(const ir::Op& a, const ir::Op& b);

@@ -17,7 +17,7 @@ class Differentiator {
   Differentiator(Function& traced,
                  const std::vector<std::tuple<int, int, std::vector<int64_t>>>& twins,
                  const std::set<std::pair<int, uintptr_t>>& stops, bool report_reads,
-                 bool report_writes)
+                 bool report_writes, std::optional<int> key_slot)
       : traced_(std::exchange(traced, Function())) {
     for (const auto& [buffer, twin, component] : twins) {
       twins_[memory_of(traced_.buffers().at(buffer))] = {traced_.buffers().at(twin), component};
@@ -28,8 +28,9 @@ class Differentiator {
       }
       return false;
     };
-    runtime::with_large_stack(
-        [&] { kernel_ = prepare(traced_, twins_, is_stopped, {report_reads, report_writes}); });
+    runtime::with_large_stack([&] {
+      kernel_ = prepare(traced_, twins_, is_stopped, {report_reads, report_writes}, key_slot);
+    });
   }
 
   Function forward() const {
@@ -51,8 +52,8 @@ class Differentiator {
     std::vector<std::pair<int, std::vector<int>>> accounts;
     for (const Account& account : made.accounts) {
       const bool of_cells = account[0].kind == Need::visit || account[0].op->is_node_op();
-      auto& entry = accounts.emplace_back(of_cells ? -1 : number_of(*account[0].buffer),
-                                          std::vector<int>());
+      auto& entry =
+          accounts.emplace_back(of_cells ? -1 : number_of(*account[0].buffer), std::vector<int>());
       for (const Need& need : account) entry.second.push_back(need.op->site);
     }
     return py::make_tuple(std::move(made.forward), std::move(made.backward), accounts);
@@ -100,7 +101,7 @@ void bind_autodiff(py::module_& module) {
 
   py::class_<Differentiator>(module, "Differentiator")
       .def(py::init<Function&, const std::vector<std::tuple<int, int, std::vector<int64_t>>>&,
-                    const std::set<std::pair<int, uintptr_t>>&, bool, bool>())
+                    const std::set<std::pair<int, uintptr_t>>&, bool, bool, std::optional<int>>())
       .def("forward", &Differentiator::forward)
       .def("gradient", &Differentiator::gradient)
       .def("taped", &Differentiator::taped)

@@ -11,7 +11,7 @@ from taichi import _core
 from taichi.ad.twins import twin_of, whole_of
 from taichi.lang.annotations import NdarrayType, Template
 from taichi.lang.array_parameter import ArrayParameter
-from taichi.lang.dtype import i32
+from taichi.lang.dtype import i32, u64
 from taichi.lang.exception import TaichiGradientError
 from taichi.lang.field import Component, LeafField
 from taichi.lang.kernel import Kernel
@@ -114,7 +114,7 @@ class Differentiated(WithTwins):
                 twin, component = twin._whole, twin._key
         return tracer.buffers[owner], twin._buffer(), component
 
-    def _differentiator(self, tracer: Tracer) -> _core.Differentiator:
+    def _differentiator(self, tracer: Tracer, key_slot: int | None = None) -> _core.Differentiator:
         for leaf in self._leaves:
             if isinstance(leaf, ArrayParameter) and leaf.is_twin_named:
                 self._refuse(f"it uses the gradient of {leaf._describe()}")
@@ -128,6 +128,7 @@ class Differentiated(WithTwins):
             tracer.stopped_gradients,
             config.check_out_of_bound,
             config.check_out_of_bound or config.stray_writes == "raise",
+            key_slot,
         )
         for buffer, site in made.find({KINDS["deactivate"]}):
             node, _ = self._owners[buffer]
@@ -169,13 +170,14 @@ class Tangent(Differentiated):
 class Taped(Differentiated):
     """Both directions come from one trace, so they agree on all that the kernel captured."""
 
-    extra_types: ClassVar = {"ledger": NdarrayType(), "first": i32, "direction": Template()}
+    extra_types: ClassVar = {"ledger": NdarrayType(), "first": i32, "random key": u64, "direction": Template()}
 
     def _functions(self, tracer: Tracer) -> list[_core.Function]:
         with tracing(tracer):
-            ledger = self._extras[-3]._buffer()
-        made = self._differentiator(tracer)
-        forward, self._backward, accounts = made.taped(ledger, self._slots[-2])
+            ledger = self._extras[-len(self.extra_types)]._buffer()
+        *_, first_slot, key_slot, _ = self._slots
+        made = self._differentiator(tracer, key_slot)
+        forward, self._backward, accounts = made.taped(ledger, first_slot)
         self._note_footprint(made).needs = [
             (None if buffer < 0 else self._memory(buffer), self._locations(sites))
             for buffer, sites in accounts

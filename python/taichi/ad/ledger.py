@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from taichi.ad.derivatives import Footprint, Memory
 from taichi.lang.dtype import u32
-from taichi.lang.exception import TaichiAssertionError
+from taichi.lang.exception import TaichiAssertionError, TaichiGradientError
 from taichi.lang.ndarray import Ndarray, ndarray
 from taichi.lang.source import Location
 
@@ -47,6 +47,8 @@ class Ledger:
 
     def enter(self, footprint: Footprint, leaves: tuple[Any, ...]) -> None:
         """After the call that was given `next_entries`."""
+        if len(footprint.needs) > _MOST_IN_ONE_CALL:
+            raise TaichiGradientError(f"A kernel on a tape may read {_MOST_IN_ONE_CALL} fields.")
         self._calls.append(_Call(self.pages[-1], self._used, footprint, leaves))
         self._used += len(footprint.needs)
 

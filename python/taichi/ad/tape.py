@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -15,10 +16,29 @@ from taichi.ad.twins import clear_twins, is_tensor, twin_of
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.field import Field
 from taichi.lang.kernel import Kernel
+from taichi.lang.runtime import runtime
 from taichi.lang.struct import Struct
 from taichi.lang.tensor import Tensor
 
 Step = Callable[[], Any]
+
+
+class _RandomKeys:
+    """A kernel and its gradient draw the same numbers, as both are given one key."""
+
+    _stream: random.Random | None = None
+
+    def draw(self) -> int:
+        if self._stream is None:
+            self._stream = random.Random(runtime.config.random_seed)
+            runtime.dependents.add(self)
+        return self._stream.getrandbits(64)
+
+    def _reset(self) -> None:
+        self._stream = None
+
+
+_keys = _RandomKeys()
 
 
 def _fill(target: Any, number: float) -> None:
@@ -88,7 +108,7 @@ class Tape(Recorder):
     def _call(self, called: Kernel, args: Arguments, kwargs: dict[str, Any]) -> Any:
         leaves = called._flatten(args, kwargs)
         derived, twins = derive(called, Taped, leaves)
-        extras = (*twins, *self._ledger.next_entries())
+        extras = (*twins, *self._ledger.next_entries(), _keys.draw())
         result = derived(*leaves, *extras, FORWARD)
         footprint = launched.footprint
         self._note_writes(footprint, leaves)

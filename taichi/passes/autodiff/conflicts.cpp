@@ -29,7 +29,7 @@ Conflicts::Conflicts(const Function& kernel, const Op& loop) {
                              write->combiner == other->combiner;
         const std::set<const Op*>& found = commute ? shared_ : ordered_;
         if (found.contains(write) && found.contains(other)) continue;
-        if (always_apart(*write, *other, loop) || dependence.is_private({write, other})) continue;
+        if (dependence.is_private({write, other})) continue;
         shared_.insert({write, other});
         if (!commute) ordered_.insert({write, other});
       }

@@ -142,8 +142,9 @@ class Gatherer : public Rewriter {
       return;
     }
     const Buffer* const target = get(update.buffer);
-    auto sum = std::ranges::find_if(
-        sums_, [&](const Sum& other) { return other.target == target && other.indices == indices; });
+    auto sum = std::ranges::find_if(sums_, [&](const Sum& other) {
+      return other.target == target && other.indices == indices;
+    });
     if (sum == sums_.end()) {
       const Buffer* const variable = b_.declare(Buffer::local(target->type), 1);
       sum = sums_.insert(sum, {target, std::move(indices), variable});

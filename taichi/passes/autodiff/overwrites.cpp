@@ -70,9 +70,12 @@ bool overwrites(const Op& write, const Op& read) {
 }  // namespace
 
 void refuse_overwrites(const Function& kernel, const std::vector<Need>& needs) {
-  std::map<const Buffer*, std::vector<const Op*>> writes;
+  const auto memory = [](const Buffer& buffer) {
+    return std::pair(buffer.overlaps >= 0 ? ~buffer.overlaps : buffer.id, buffer.axes.size());
+  };
+  std::map<std::pair<int, size_t>, std::vector<const Op*>> writes;
   ir::walk(kernel.body(), [&](const Op& op) {
-    if (op.is_write()) writes[op.buffer].push_back(&op);
+    if (op.is_write()) writes[memory(*op.buffer)].push_back(&op);
   });
   for (const Need& need : needs) {
     if (need.kind == Need::extreme) {
@@ -80,7 +83,7 @@ void refuse_overwrites(const Function& kernel, const std::vector<Need>& needs) {
                          {need.op->site});
     }
     if (need.op->kind != load) continue;
-    for (const Op* write : writes[need.buffer]) {
+    for (const Op* write : writes[memory(*need.buffer)]) {
       if (!overwrites(*write, *need.op)) continue;
       throw NoDerivative(
           "this overwrites a value that the gradient needs. Store the result in another element",

@@ -7,6 +7,7 @@
 #include "taichi/passes/autodiff/prepare.h"
 
 #include "taichi/passes/autodiff/rules.h"
+#include "taichi/passes/expand_random.h"
 #include "taichi/passes/find_reductions.h"
 #include "taichi/passes/forward_memory.h"
 #include "taichi/passes/lift_parallel_loops.h"
@@ -93,9 +94,10 @@ class Normalizer : public Rewriter {
 }  // namespace
 
 Function prepare(const Function& traced, const Twins& twins, const IsStopped& is_stopped,
-                 BoundsPolicy policy) {
+                 BoundsPolicy policy, std::optional<int> key_slot) {
   policy.keep_sites = true;
   Function kernel = lift_parallel_loops(check_bounds(Stopper(traced, is_stopped).run(), policy));
+  if (key_slot) kernel = expand_random(kernel, *key_slot);
   kernel = unroll_loops(promote_locals(kernel));
   kernel = promote_locals(find_reductions(kernel));
   return forward_accesses(Normalizer(kernel, twins).run());

@@ -2,8 +2,9 @@
 //
 //   y[i] = sin(x[i])    becomes    g = y.grad[i];  y.grad[i] = 0;  x.grad[i] += g * cos(x[i])
 //
-// Undoing a branch or a trip of a loop replays its block again, so nothing is kept from the kernel's
-// own run. Whatever a replay computes for nothing is dead code; the reads that are left are the needs.
+// Undoing a branch or a trip of a loop replays its block again, so nothing is kept from the
+// kernel's own run. Whatever a replay computes for nothing is dead code; the reads that are left
+// are the needs.
 #include "taichi/passes/autodiff/reverse.h"
 
 #include <utility>
@@ -138,10 +139,11 @@ class ReverseMode : public TwinRewriter {
   [[noreturn]] static void refuse_unrepeatable(const Op& op) {
     if (op.kind == random) {
       throw NoDerivative(
-          "the gradient needs this random number again. Draw it into a field in an earlier kernel",
+          "the gradient needs this random number again, which only a `ti.ad.Tape` can repeat",
           {op.site});
     }
-    throw NoDerivative("the gradient needs what this gives, and cannot compute it again", {op.site});
+    throw NoDerivative("the gradient needs what this gives, and cannot compute it again",
+                       {op.site});
   }
 
   Entry replay_region(const Op& op) {
@@ -298,7 +300,8 @@ class ReverseMode : public TwinRewriter {
     Values place = get(op.operands);
     place.erase(place.begin() + 1);
     Op* const outcome = b_.emit(load, op.type, place, {.buffer = get(op.buffer)});
-    if (!is_local(*op.buffer)) candidates_.emplace_back(outcome, Need{Need::extreme, &op, op.buffer});
+    if (!is_local(*op.buffer))
+      candidates_.emplace_back(outcome, Need{Need::extreme, &op, op.buffer});
     const Values share = b_.branch(
         b_.apply(eq, outcome, get(op.value())), [&] { return Values{take_twin(op)}; },
         [&] { return Values{nothing(op.type)}; });
