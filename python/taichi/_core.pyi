@@ -29,9 +29,9 @@ class Differentiator:
     def forward(self) -> Function: ...
     def gradient(self) -> Function: ...
     def taped(
-        self, ledger: int, first_slot: int, /
-    ) -> tuple[Function, Function, list[tuple[int, list[int]]]]:
-        """Both directions, and the buffer and the sites of each entry in the ledger."""
+        self, ledger: int, first_slot: int, saves_values: bool, /
+    ) -> tuple[Function, Function, list[tuple[int, list[int]]], int]:
+        """Both directions, the buffer and the sites of each checksum, and the ledger's words."""
     def find(self, kinds: set[int], /) -> list[tuple[int, int]]:
         """The buffer and the site of each such op on a field or array."""
 

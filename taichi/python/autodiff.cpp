@@ -45,18 +45,20 @@ class Differentiator {
     return made;
   }
 
-  py::tuple taped(int ledger, int first_slot) const {
+  py::tuple taped(int ledger, int first_slot, bool saves_values) const {
     Taped made;
-    runtime::with_large_stack(
-        [&] { made = make_taped(kernel_, twins_, {traced_.buffers().at(ledger), first_slot}); });
+    runtime::with_large_stack([&] {
+      made = make_taped(kernel_, twins_, {traced_.buffers().at(ledger), first_slot}, saves_values);
+    });
     std::vector<std::pair<int, std::vector<int>>> accounts;
-    for (const Account& account : made.accounts) {
+    for (const Account& account : made.plan.accounts) {
       const bool of_cells = account[0].kind == Need::visit || account[0].op->is_node_op();
       auto& entry =
           accounts.emplace_back(of_cells ? -1 : number_of(*account[0].buffer), std::vector<int>());
       for (const Need& need : account) entry.second.push_back(need.op->site);
     }
-    return py::make_tuple(std::move(made.forward), std::move(made.backward), accounts);
+    return py::make_tuple(std::move(made.forward), std::move(made.backward), accounts,
+                          made.plan.words);
   }
 
   // The buffer and the site of each op of the trace that is of one of these kinds.

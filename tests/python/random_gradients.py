@@ -283,7 +283,9 @@ def slopes(run, seed):
             field.grad.from_numpy(weights.get(name, np.zeros(field.shape)))
 
     def weighed(get, factors):
-        return sum(np.sum(get(fields[name]).to_numpy() * factor) for name, factor in factors.items())
+        return sum(
+            np.sum(get(fields[name]).to_numpy() * factor) for name, factor in factors.items()
+        )
 
     def outcome(step):
         reset(step)

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from taichi.ad.recorder import current_recorder
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.kernel import Bound
+from taichi.lang.recording import opened
 
 
 class Custom:
@@ -21,7 +21,7 @@ class Custom:
         self.gradient: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        recorder = current_recorder()
+        recorder = opened.recorder
         if recorder is None:
             return self.__wrapped__(*args, **kwargs)
         return recorder.call_custom(self, args, kwargs)

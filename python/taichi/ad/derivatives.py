@@ -33,9 +33,10 @@ class Footprint:
     """What a compiled kernel does to memory."""
 
     writes: dict[Memory, list[Location]]
-    # For each of its entries in a tape's ledger: what the gradient needs, and where it was read.
+    # For each of its checksums in a tape's ledger: what the gradient needs, and where it was read.
     # None stands for the cells of a sparse node.
     needs: list[tuple[Memory | None, list[Location]]] = dataclasses.field(default_factory=list)
+    words: int = 0  # That it takes of the ledger. The checksums come first.
 
     def announce(self) -> None:
         launched.footprint = self
@@ -170,15 +171,23 @@ class Tangent(Differentiated):
 class Taped(Differentiated):
     """Both directions come from one trace, so they agree on all that the kernel captured."""
 
-    extra_types: ClassVar = {"ledger": NdarrayType(), "first": i32, "random key": u64, "direction": Template()}
+    saves_values = True
+    extra_types: ClassVar = {
+        "ledger": NdarrayType(),
+        "first": i32,
+        "random key": u64,
+        "direction": Template(),
+    }
 
     def _functions(self, tracer: Tracer) -> list[_core.Function]:
         with tracing(tracer):
             ledger = self._extras[-len(self.extra_types)]._buffer()
         *_, first_slot, key_slot, _ = self._slots
         made = self._differentiator(tracer, key_slot)
-        forward, self._backward, accounts = made.taped(ledger, first_slot)
-        self._note_footprint(made).needs = [
+        forward, self._backward, accounts, words = made.taped(ledger, first_slot, self.saves_values)
+        footprint = self._note_footprint(made)
+        footprint.words = words
+        footprint.needs = [
             (None if buffer < 0 else self._memory(buffer), self._locations(sites))
             for buffer, sites in accounts
         ]
@@ -192,6 +201,12 @@ class Taped(Differentiated):
         other = 1 - key[-2]
         self._kernel._remember((*key[:-2], other, key[-1]), both[other])
         return both[key[-2]]
+
+
+class Validated(Taped):
+    """Reports any need that is overwritten, even one that could have been saved."""
+
+    saves_values = False
 
 
 class Derived(Kernel):

@@ -1,6 +1,6 @@
 """The checksums by which a tape finds that a value was overwritten before its gradient was taken.
 
-A recorded kernel adds a hash of each value that its gradient will need to an entry, and the
+A recorded kernel adds a hash of each value that its gradient will need to a word, and the
 gradient subtracts a hash of what it finds. See taichi/passes/autodiff/checksums.cpp.
 """
 
@@ -13,8 +13,8 @@ from taichi.lang.exception import TaichiAssertionError, TaichiGradientError
 from taichi.lang.ndarray import Ndarray, ndarray
 from taichi.lang.source import Location
 
-_PAGE = 4096
-_MOST_IN_ONE_CALL = 1024  # One for each field that the kernel reads.
+_PAGE = 8192
+_MOST_IN_ONE_CALL = 1024  # A word for each field that it reads, and a few saved values.
 _SHOWN_PLACES = 3
 
 
@@ -47,10 +47,10 @@ class Ledger:
 
     def enter(self, footprint: Footprint, leaves: tuple[Any, ...]) -> None:
         """After the call that was given `next_entries`."""
-        if len(footprint.needs) > _MOST_IN_ONE_CALL:
+        if footprint.words > _MOST_IN_ONE_CALL:
             raise TaichiGradientError(f"A kernel on a tape may read {_MOST_IN_ONE_CALL} fields.")
         self._calls.append(_Call(self.pages[-1], self._used, footprint, leaves))
-        self._used += len(footprint.needs)
+        self._used += footprint.words
 
     def settle(self) -> None:
         """After all gradient kernels have run. Raises unless they saw the right values."""

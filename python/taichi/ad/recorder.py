@@ -1,8 +1,4 @@
-"""What `Tape` and `FwdMode` share: they see the kernels that a thread calls, and Python's writes.
-
-Calls and `x[i] = v` run no Python at all. So that they stay that fast, our methods are put into the
-classes only while some recorder is open.
-"""
+"""What `Tape` and `FwdMode` share: they see the kernels that a thread calls, and Python's writes."""
 
 import contextlib
 import functools
@@ -18,8 +14,8 @@ from taichi.lang.exception import TaichiGradientError, TaichiRuntimeError
 from taichi.lang.field import Field
 from taichi.lang.iteration import grouped
 from taichi.lang.kernel import Kernel, kernel
+from taichi.lang.recording import opened, recorded
 from taichi.lang.snode import SNode
-from taichi.lang.trace import active
 
 if TYPE_CHECKING:
     Array = Template = Any
@@ -31,24 +27,13 @@ Arguments = tuple[Any, ...]
 _WHOLE = object()  # In place of an index.
 
 
-class _Open(threading.local):
-    recorder: "Recorder | None" = None
-
-
-_open = _Open()
-
-
-def current_recorder() -> "Recorder | None":
-    return _open.recorder
-
-
 @contextlib.contextmanager
 def unrecorded() -> Iterator[None]:
-    outer, _open.recorder = _open.recorder, None
+    outer, opened.recorder = opened.recorder, None
     try:
         yield
     finally:
-        _open.recorder = outer
+        opened.recorder = outer
 
 
 def _element_like(source: Any, target: Any, index: Any) -> Any:
@@ -97,16 +82,16 @@ class Recorder:
         name = type(self).__name__
         if self._is_used:
             raise TaichiRuntimeError(f"A `{name}` can be entered only once. Make another.")
-        if _open.recorder is not None:
+        if opened.recorder is not None:
             raise TaichiRuntimeError(f"A `{name}` cannot be opened inside a `Tape` or a `FwdMode`.")
         self._is_used = True
         self._start()
         _hooks.acquire()
-        _open.recorder = self
+        opened.recorder = self
         return self
 
     def _close(self) -> None:
-        _open.recorder = None
+        opened.recorder = None
         _hooks.release()
 
     def _note_writes(self, footprint: Footprint, leaves: Arguments) -> None:
@@ -145,7 +130,7 @@ class Recorder:
 
     def _on_copy_from(self, method: Any, target: Any, other: Any) -> None:
         if twin_of(target, self.role) is None or twin_of(other, self.role) is None:
-            return method(target, other)
+            return self._write(method, target, (other,))
         if (
             isinstance(target, Field) != isinstance(other, Field)
             or target.shape != other.shape
@@ -167,31 +152,14 @@ class Recorder:
 
 
 class _Hooks:
-    """Sends methods to the thread's recorder, if it has one."""
+    """Calls and `x[i] = v` run no Python, so they are only diverted while some recorder is open."""
 
-    _METHODS = (
-        (Kernel, "__call__"),
-        *((Container, name) for name in ("__setitem__", "fill", "from_numpy", "copy_from")),
-        (SNode, "deactivate_all"),
-    )
+    _METHODS = ((Kernel, "__call__"), (Container, "__setitem__"))
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._own = [vars(cls).get(name) for cls, name in self._METHODS]
-        self._hooks = [self._hook(getattr(cls, name), name) for cls, name in self._METHODS]
-
-    @staticmethod
-    def _hook(method: Any, name: str) -> Any:
-        handler = getattr(Recorder, f"_on_{name.strip('_')}")
-
-        def hook(*args: Any, **kwargs: Any) -> Any:
-            recorder = _open.recorder
-            if recorder is None or active.trace is not None:
-                return method(*args, **kwargs)
-            return handler(recorder, method, *args, **kwargs)
-
-        return hook
+        self._hooks = [recorded(getattr(cls, name)) for cls, name in self._METHODS]
 
     def acquire(self) -> None:
         with self._lock:
@@ -202,10 +170,8 @@ class _Hooks:
     def release(self) -> None:
         with self._lock:
             self._users -= 1
-            if self._users > 0:
-                return
-            for (cls, name), own in zip(self._METHODS, self._own, strict=True):
-                delattr(cls, name) if own is None else setattr(cls, name, own)
+            for cls, name in self._METHODS if self._users == 0 else ():
+                delattr(cls, name)  # Both are inherited from C++.
 
 
 _hooks = _Hooks()

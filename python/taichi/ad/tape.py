@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from taichi.ad.derivatives import BACKWARD, FORWARD, Taped, derive, launched
+from taichi.ad.derivatives import BACKWARD, FORWARD, Taped, Validated, derive, launched
 from taichi.ad.grad_check import GradCheck
 from taichi.ad.ledger import Ledger
 from taichi.ad.recorder import Arguments, Recorder, unrecorded
@@ -58,8 +58,10 @@ class Tape(Recorder):
 
     Then `x.grad` is the derivative of `loss` by `x`. On entry the loss is set to zero, and unless
     `clear_gradients` is false so is the `grad` of every field. `grad_check` lists fields whose
-    gradients to compare with finite differences. A tape always checks that no value which it needs
-    was overwritten, so `validation` changes nothing.
+    gradients to compare with finite differences.
+
+    It raises if a value that the gradients need was overwritten, unless it has saved that value.
+    With `validation` it saves none.
     """
 
     role = "grad"
@@ -74,6 +76,7 @@ class Tape(Recorder):
         super().__init__()
         self.loss, self.clear_gradients = loss, clear_gradients
         self._check = GradCheck(loss, grad_check) if grad_check else None
+        self._kind = Validated if validation else Taped
         self._ledger = Ledger()
         self._undo: list[Step] = []
         self._redo: list[Step] = []  # Only for the check.
@@ -107,7 +110,7 @@ class Tape(Recorder):
 
     def _call(self, called: Kernel, args: Arguments, kwargs: dict[str, Any]) -> Any:
         leaves = called._flatten(args, kwargs)
-        derived, twins = derive(called, Taped, leaves)
+        derived, twins = derive(called, self._kind, leaves)
         extras = (*twins, *self._ledger.next_entries(), _keys.draw())
         result = derived(*leaves, *extras, FORWARD)
         footprint = launched.footprint

@@ -15,6 +15,7 @@ from taichi.lang.exception import (
     TaichiRuntimeTypeError,
 )
 from taichi.lang.layout import MAX_AXES, MAX_EXTENT, Layout
+from taichi.lang.recording import recorded
 from taichi.lang.runtime import cook_dtype, runtime
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.trace import require_python_scope
@@ -169,6 +170,7 @@ class Container(_core.Cells):
             view, array.reshape(view.shape) if array.ndim > len(self._element_shape) else array
         )
 
+    @recorded
     def fill(self, val: Any) -> None:
         """Sets every element to a number, or to a vector or matrix of the elements' shape."""
         require_python_scope("Python's `fill`")
@@ -185,6 +187,7 @@ class Container(_core.Cells):
         copy_into(copy, elements)
         return copy
 
+    @recorded
     def from_numpy(self, arr: Any) -> None:
         require_python_scope("`from_numpy`")
         array, cells = _numbers(arr), len(self.shape)
@@ -202,6 +205,7 @@ class Container(_core.Cells):
             )
         self._write_all(array.reshape(wanted))
 
+    @recorded
     def copy_from(self, other: Any) -> None:
         if not isinstance(other, Container):
             raise TypeError(f"`copy_from` takes a {self._kind}, not a {type(other).__name__}.")

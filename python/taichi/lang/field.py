@@ -32,7 +32,9 @@ _MAX_INTERLEAVED = 4
 _MIN_PLANE_CELLS = 64
 
 unplaced: "weakref.WeakSet[LeafField]" = weakref.WeakSet()
-twins: dict[str, "weakref.WeakSet[LeafField]"] = {role: weakref.WeakSet() for role in ("grad", "dual")}
+twins: dict[str, "weakref.WeakSet[LeafField]"] = {
+    role: weakref.WeakSet() for role in ("grad", "dual")
+}
 
 
 class Field(Container):

@@ -14,6 +14,7 @@ from taichi.lang import tree_layout
 from taichi.lang.container import as_shape
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.layout import MAX_AXES
+from taichi.lang.recording import recorded
 from taichi.lang.runtime import runtime
 from taichi.lang.tensor import Shape
 from taichi.lang.trace import require_python_scope
@@ -139,6 +140,7 @@ class SNode:
     def _place_one(self, field: Any, offset: Any) -> None:
         field._place_in(self, offset)
 
+    @recorded
     def deactivate_all(self) -> None:
         """Deactivates the cells of this node and of all below. Dense cells are always active."""
         require_python_scope("`deactivate_all`")

@@ -71,7 +71,10 @@ class Specializer:
                 () if returns is None else returns,
                 *(self._types[name] for name in self._updated),
             )
-        self._returns, self._result_types = returns, [] if returns is None else scalar_types(returns)
+        self._returns, self._result_types = (
+            returns,
+            [] if returns is None else scalar_types(returns),
+        )
         self._first_result = first_result = unit.add_slots(len(self._result_types))
 
         tracer = Tracer(unit, self._definition.source)
@@ -106,7 +109,10 @@ class Specializer:
             [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
             self._slots,
             [(slot, *address) for slot, address in unit.addresses.values()],
-            [(slot, dtype.code) for slot, dtype in enumerate(self._result_types, self._first_result)],
+            [
+                (slot, dtype.code)
+                for slot, dtype in enumerate(self._result_types, self._first_result)
+            ],
             make_result,
             functools.partial(_call_each, self._before_launch) if self._before_launch else None,
             functools.partial(reports.deliver, unit.sites),

@@ -2,14 +2,14 @@
 //
 //   %x = load @x[%i]    is followed by    atomic<add> @ledger[%first], hash(%i, %x)
 //
-// The gradient kernel subtracts the same hashes, so an entry that does not return to zero shows an
+// The gradient kernel subtracts the same hashes, so a word that does not return to zero shows an
 // overwritten value, whoever wrote it. The updates become reductions, so this costs a few integer
 // instructions for each need, and no memory for each cell.
+//
+// A load that reaches only one element costs as little to save, and then may be overwritten.
 #include "taichi/passes/autodiff/checksums.h"
 
 #include <utility>
-
-#include "taichi/passes/autodiff/rules.h"
 
 namespace taichi::passes::autodiff {
 namespace {
@@ -17,35 +17,48 @@ namespace {
 using enum OpKind;
 
 constexpr uint32_t kOdd = 0x9e3779b1;
+constexpr int kMaxWordsWithSaves = 256;
+
+bool is_in_loop(const Op& op) {
+  const Op* outer = op.block->owner;
+  while (outer != nullptr && !outer->is_loop()) outer = outer->block->owner;
+  return outer != nullptr;
+}
+
+const Op& outermost(const Op& op) {
+  return op.block->owner == nullptr ? op : outermost(*op.block->owner);
+}
 
 class Accountant : public Rewriter {
  public:
-  Accountant(const Function& kernel, const std::vector<Account>& accounts, const Ledger& ledger,
+  Accountant(const Function& kernel, const LedgerPlan& plan, const Ledger& ledger,
              Direction direction)
       : Rewriter(kernel),
-        ledger_(b_.function().add_buffer(ledger.buffer)),
-        first_slot_(ledger.first_slot),
-        direction_(direction) {
-    for (size_t number = 0; number < accounts.size(); ++number) {
-      for (const Need& need : accounts[number]) {
-        needs_[need.op] = {need.kind, number};
-        chains_[{need.op->block, number}].last = need.op;
+        plan_(plan),
+        ledger_(b_, ledger),
+        is_forward_(direction == Direction::forward) {
+    for (int word = 0; const Account& account : plan.accounts) {
+      for (const Need& need : account) {
+        needs_[need.op] = {need.kind, word};
+        chains_[{need.op->block, word}].last = need.op;
+        if (plan.saved.contains(need.op)) saved_within_[&outermost(*need.op)].push_back(need.op);
       }
+      ++word;
     }
   }
 
-  // An extreme is only final once its loop has ended, so the loop is run again to read it.
-  Function account() {
+  Accounted account() {
     for (const Op* top : source_.body().ops) {
+      for (const Op* load : saved_within_[top]) {
+        if (!is_forward_) take_out(*load);
+        if (is_forward_ && is_in_loop(*load)) {
+          save(*load, emit_like(*load, load->type, get(load->operands)));
+        }
+      }
       visit(*top);
-      if (!std::exchange(has_skipped_extremes_, false)) continue;
-      const Values results = get(top->results);
-      is_second_run_ = true;
-      visit(*top);
-      is_second_run_ = false;
-      set(top->results, results);
+      if (std::exchange(has_skipped_extremes_, false)) run_again(*top);
     }
-    return finish({});
+    return {finish({}), std::move(stand_ins_)};
   }
 
  private:
@@ -54,6 +67,30 @@ class Accountant : public Rewriter {
     const Op* last = nullptr;
     Op* hash = nullptr;
   };
+
+  void save(const Op& load, Op* value) {
+    for (int word = plan_.saved.at(&load); Op* bits : ledger_.to_words(value)) {
+      ledger_.write(word++, bits);
+    }
+  }
+
+  void take_out(const Op& load) {
+    Values words;
+    for (int k = 0; k < LedgerCode::count_words(load.type); ++k) {
+      words.push_back(ledger_.read(plan_.saved.at(&load) + k));
+      ledger_.write(plan_.saved.at(&load) + k, b_.zero(Scalar::u32));
+    }
+    taken_[&load] = ledger_.from_words(words, load.type);
+  }
+
+  // An extreme is only final once its loop has ended, so the loop is run again to read it.
+  void run_again(const Op& region) {
+    const Values results = get(region.results);
+    is_second_run_ = true;
+    visit(region);
+    is_second_run_ = false;
+    set(region.results, results);
+  }
 
   void visit(const Op& op) override {
     if (op.kind == declare && is_second_run_) own_.insert(op.buffer);
@@ -64,10 +101,9 @@ class Accountant : public Rewriter {
     }
     const auto found = needs_.find(&op);
     if (found == needs_.end()) return;
-    const auto [kind, number] = found->second;
-    const bool waits =
-        kind == Need::extreme && direction_ == Direction::forward && op.block->depth > 0;
-    if (waits == is_second_run_) enter(op, kind, number);
+    const auto [kind, word] = found->second;
+    const bool waits = kind == Need::extreme && is_forward_ && op.block->depth > 0;
+    if (waits == is_second_run_) enter(op, kind, word);
     if (waits && !is_second_run_) has_skipped_extremes_ = true;
   }
 
@@ -76,48 +112,49 @@ class Accountant : public Rewriter {
     return b_.apply(bit_xor, product, b_.apply_constant(shr, product, 15));
   }
 
-  Op* absorb(Op* hash, Op* value) {
-    if (value->type.is_float()) value = b_.bit_cast(value, unsigned_like(value->type));
-    if (value->type.bits() == 64) {
-      hash = mix(hash, b_.cast(b_.apply_constant(shr, value, 32), Scalar::u32));
-    }
-    return mix(hash, b_.cast(value, Scalar::u32));
-  }
-
   // So that values which only change places do not cancel.
   Op* position(const Op& op, Need::Kind kind) {
-    const Block* body = op.block;
-    while (body->depth > 1) body = body->owner->block;
     Op* key = b_.integer(Scalar::u32, 1);
-    for (Op* index : kind == Need::visit ? get(body->params) : get(op.indices())) {
+    for (Op* index : kind == Need::visit ? get(outermost(op).body().params) : get(op.indices())) {
       key = b_.apply(add, b_.apply_constant(mul, key, kOdd), b_.cast(index, Scalar::u32));
     }
     return b_.apply_constant(mul, key, kOdd);
   }
 
-  void enter(const Op& op, Need::Kind kind, size_t number) {
-    Chain& chain = chains_.at({op.block, number});
-    if (chain.hash == nullptr) chain.hash = position(op, kind);
-    if (kind == Need::value) chain.hash = absorb(chain.hash, get(&op));
+  // A saved value is hashed too, as the loop itself may have changed the element.
+  Op* seen_by(const Op& op, Need::Kind kind) {
     if (kind == Need::extreme) {
       Values place = get(op.operands);
       place.erase(place.begin() + 1);
-      chain.hash = absorb(chain.hash, b_.emit(load, op.type, place, {.buffer = get(op.buffer)}));
+      return b_.emit(load, op.type, place, {.buffer = get(op.buffer)});
     }
-    if (&op != chain.last) return;
-
-    Op* const hash = mix(std::exchange(chain.hash, nullptr), b_.zero(Scalar::u32));
-    Op* const entry = b_.apply_constant(add, b_.arg(Scalar::i32, first_slot_), number);
-    Op* const inside = b_.apply(in_range, entry, b_.size(ledger_->axes[0][0].extent, Scalar::i32));
-    Op* const term = direction_ == Direction::forward ? hash : b_.apply(neg, hash);
-    b_.emit(atomic, Scalar::u32, {inside, term, entry}, {.buffer = ledger_, .combiner = add});
+    if (const auto taken = taken_.find(&op); taken != taken_.end()) {
+      stand_ins_[get(&op)] = taken->second;
+      return taken->second;
+    }
+    if (plan_.saved.contains(&op) && !is_in_loop(op)) save(op, get(&op));
+    return get(&op);
   }
 
-  const Buffer* ledger_;
-  int first_slot_;
-  Direction direction_;
-  std::map<const Op*, std::pair<Need::Kind, size_t>> needs_;
-  std::map<std::pair<const Block*, size_t>, Chain> chains_;
+  void enter(const Op& op, Need::Kind kind, int word) {
+    Chain& chain = chains_.at({op.block, word});
+    if (chain.hash == nullptr) chain.hash = position(op, kind);
+    if (kind != Need::visit) {
+      for (Op* bits : ledger_.to_words(seen_by(op, kind))) chain.hash = mix(chain.hash, bits);
+    }
+    if (&op != chain.last) return;
+    Op* const hash = mix(std::exchange(chain.hash, nullptr), b_.zero(Scalar::u32));
+    ledger_.add(word, is_forward_ ? hash : b_.apply(neg, hash));
+  }
+
+  const LedgerPlan& plan_;
+  LedgerCode ledger_;
+  bool is_forward_;
+  std::map<const Op*, std::pair<Need::Kind, int>> needs_;
+  std::map<std::pair<const Block*, int>, Chain> chains_;
+  std::map<const Op*, std::vector<const Op*>> saved_within_;  // Each op of the top level.
+  std::map<const Op*, Op*> taken_;
+  StandIns stand_ins_;
   bool has_skipped_extremes_ = false;
   bool is_second_run_ = false;
   std::set<const Buffer*> own_;  // The variables that a second run may write.
@@ -125,20 +162,28 @@ class Accountant : public Rewriter {
 
 }  // namespace
 
-std::vector<Account> open_accounts(const std::vector<Need>& needs) {
-  std::map<std::pair<int, Need::Kind>, size_t> numbers;
-  std::vector<Account> accounts;
+LedgerPlan plan_ledger(const std::vector<Need>& needs, bool saves_values) {
+  LedgerPlan plan;
+  std::map<std::pair<int, Need::Kind>, int> words;
   for (const Need& need : needs) {
-    const auto [entry, is_new] = numbers.try_emplace({need.buffer->id, need.kind}, accounts.size());
-    if (is_new) accounts.emplace_back();
-    accounts[entry->second].push_back(need);
+    const auto [entry, is_new] = words.try_emplace({need.buffer->id, need.kind}, plan.words);
+    if (is_new) plan.accounts.resize(++plan.words);
+    plan.accounts[entry->second].push_back(need);
   }
-  return accounts;
+  for (const Need& need : needs) {
+    const Op& op = *need.op;
+    if (!saves_values || op.kind != load || plan.words >= kMaxWordsWithSaves) continue;
+    const auto is_fixed = [](const Op* operand) { return operand->block->depth == 0; };
+    if (is_in_loop(op) && !std::ranges::all_of(op.operands, is_fixed)) continue;
+    plan.saved[&op] = plan.words;
+    plan.words += LedgerCode::count_words(op.type);
+  }
+  return plan;
 }
 
-Function add_checksums(const Function& kernel, const std::vector<Account>& accounts,
-                       const Ledger& ledger, Direction direction) {
-  return Accountant(kernel, accounts, ledger, direction).account();
+Accounted add_checksums(const Function& kernel, const LedgerPlan& plan, const Ledger& ledger,
+                        Direction direction) {
+  return Accountant(kernel, plan, ledger, direction).account();
 }
 
 }  // namespace taichi::passes::autodiff

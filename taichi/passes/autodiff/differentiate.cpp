@@ -30,13 +30,16 @@ Function make_gradient(const Function& kernel, const Twins& twins) {
 }
 
 // The first gradient kernel is only made to learn its needs.
-Taped make_taped(const Function& kernel, const Twins& twins, const Ledger& ledger) {
+Taped make_taped(const Function& kernel, const Twins& twins, const Ledger& ledger,
+                 bool saves_values) {
   const std::vector<Need> needs = reverse_mode(kernel, twins).needs;
   refuse_needed_twins(needs, twins);
-  std::vector<Account> accounts = open_accounts(needs);
-  const Function settling = add_checksums(kernel, accounts, ledger, Direction::backward);
-  return {add_checksums(kernel, accounts, ledger, Direction::forward),
-          improve(reverse_mode(settling, twins, ledger.buffer.slot).function), std::move(accounts)};
+  LedgerPlan plan = plan_ledger(needs, saves_values);
+  Accounted filling = add_checksums(kernel, plan, ledger, Direction::forward);
+  const Accounted settling = add_checksums(kernel, plan, ledger, Direction::backward);
+  const Reversed reversed =
+      reverse_mode(settling.function, twins, ledger.buffer.slot, settling.stand_ins);
+  return {std::move(filling.function), improve(reversed.function), std::move(plan)};
 }
 
 }  // namespace taichi::passes::autodiff

@@ -14,8 +14,9 @@ Function make_gradient(const Function& kernel, const Twins& twins);
 struct Taped {
   Function forward;
   Function backward;
-  std::vector<Account> accounts;  // They refer to the prepared kernel.
+  LedgerPlan plan;  // It refers to the prepared kernel.
 };
-Taped make_taped(const Function& kernel, const Twins& twins, const Ledger& ledger);
+Taped make_taped(const Function& kernel, const Twins& twins, const Ledger& ledger,
+                 bool saves_values);
 
 }  // namespace taichi::passes::autodiff

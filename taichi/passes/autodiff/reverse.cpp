@@ -41,9 +41,11 @@ struct Variables {
 
 class ReverseMode : public TwinRewriter {
  public:
-  ReverseMode(const Function& kernel, const Twins& twins, int ledger_slot)
+  ReverseMode(const Function& kernel, const Twins& twins, int ledger_slot,
+              const StandIns& stand_ins)
       : TwinRewriter(kernel, twins),
         ledger_slot_(ledger_slot),
+        stand_ins_(stand_ins),
         adjoints_(kernel.op_count()),
         matters_(kernel.op_count()),
         last_write_(kernel.buffers().size()) {
@@ -117,6 +119,8 @@ class ReverseMode : public TwinRewriter {
       const bool was_first = std::exchange(is_first_run_, false);
       copy(op);
       is_first_run_ = was_first;
+    } else if (const auto stand_in = stand_ins_.find(&op); stand_in != stand_ins_.end()) {
+      set(&op, get(stand_in->second));
     } else if (op.effect() == ir::Effect::writes) {
       const bool on_local = op.buffer != nullptr && is_local(*op.buffer);
       const bool is_done = loop_ != nullptr && kernel_variables_.contains(op.buffer);
@@ -408,6 +412,7 @@ class ReverseMode : public TwinRewriter {
   }
 
   int ledger_slot_;
+  const StandIns& stand_ins_;
   std::vector<Adjoint> adjoints_;
   std::vector<bool> matters_;  // Whether a region has anything to undo.
   std::vector<int> last_write_;
@@ -425,8 +430,9 @@ class ReverseMode : public TwinRewriter {
 
 }  // namespace
 
-Reversed reverse_mode(const Function& kernel, const Twins& twins, int ledger_slot) {
-  return ReverseMode(kernel, twins, ledger_slot).reverse();
+Reversed reverse_mode(const Function& kernel, const Twins& twins, int ledger_slot,
+                      const StandIns& stand_ins) {
+  return ReverseMode(kernel, twins, ledger_slot, stand_ins).reverse();
 }
 
 }  // namespace taichi::passes::autodiff

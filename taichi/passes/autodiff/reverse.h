@@ -21,8 +21,12 @@ struct Reversed {
   std::vector<Need> needs;  // In the order of the kernel's ops.
 };
 
+// For some loads of a kernel, other values of it that a replay is to take in their place.
+using StandIns = std::map<const Op*, const Op*>;
+
 // Makes the gradient kernel of a prepared kernel. It writes only twins, and repeats once each
 // update of the array in `ledger_slot`.
-Reversed reverse_mode(const Function& kernel, const Twins& twins, int ledger_slot = -1);
+Reversed reverse_mode(const Function& kernel, const Twins& twins, int ledger_slot = -1,
+                      const StandIns& stand_ins = {});
 
 }  // namespace taichi::passes::autodiff

@@ -1,0 +1,31 @@
+"""Lets an open `ti.ad.Tape` or `ti.ad.FwdMode` see what its thread does to fields."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from taichi.lang.trace import active
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Open(threading.local):
+    recorder: Any = None
+
+
+opened = _Open()
+
+
+def recorded(method: F) -> F:
+    """While a recorder is open, a call of `name` goes to its `_on_name`, with the method first."""
+    handler = f"_on_{method.__name__.strip('_')}"
+
+    @functools.wraps(method)
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        recorder = opened.recorder
+        if recorder is None or active.trace is not None:
+            return method(*args, **kwargs)
+        return getattr(recorder, handler)(method, *args, **kwargs)
+
+    return hook  # type: ignore[return-value]
