@@ -2,9 +2,9 @@
 
     python tests/python/random_gradients.py FIRST_SEED COUNT
 
-Each kernel reads `x` and `w`, keeps steps in `chain`, and writes `y` and `total`. The slope of a random
-weighted sum of those, in a random direction, must be the same by a tape, by `kernel.grad`, by
-forward mode and by finite differences.
+Each kernel reads `x` and `w`, keeps steps in `chain`, and writes `y` and `total`. The slope of a
+random weighted sum of those, in a random direction, must be the same by a tape, by `kernel.grad`,
+by forward mode and by finite differences.
 """
 
 import importlib.util

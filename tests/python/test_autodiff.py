@@ -1,4 +1,6 @@
+import importlib
 import math
+import re
 import threading
 
 import numpy as np
@@ -619,3 +621,11 @@ def test_the_torch_function():
     assert torch.allclose(function(x, 3, w), w * x.diff() ** 3)
     assert torch.autograd.gradcheck(lambda x, w: function(2 * x, 3, w), (x, w))
     assert torch.autograd.gradcheck(lambda x: function(x, 2, w.detach()), (x,))
+
+
+@pytest.mark.parametrize("name", ["seismic_survey", "trick_shots"])
+def test_an_example_lowers_its_loss(name, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [name, "--rounds=20"])
+    importlib.import_module(f"taichi.examples.{name}").main()
+    first, *_, last = map(float, re.findall(r"loss +([\d.]+)", capsys.readouterr().out))
+    assert last < first / 10

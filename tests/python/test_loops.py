@@ -307,3 +307,19 @@ def test_ranges_at_the_ends_of_64_bits(span):
         return count, highest
 
     assert summary(*span) == (len(range(*span)), max([0, *range(*span)]))
+
+
+def test_an_array_in_a_branch_of_an_unrolled_loop():
+    out = ti.field(int, 4)
+
+    @ti.kernel
+    def fill(n: int):
+        for i in out:
+            for k in range(3):
+                if i < n:
+                    row = ti.Vector([1, 2, 3, 4, 5, 6])
+                    row[k] = i
+                    out[i] += row.sum()
+
+    fill(3)
+    assert out.to_numpy().tolist() == [57, 60, 63, 0]

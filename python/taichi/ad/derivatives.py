@@ -103,17 +103,16 @@ class Differentiated(WithTwins):
 
     def _pair(self, tracer: Tracer, owner: Any) -> tuple[int, int, tuple[int, ...]] | None:
         """The buffers of a field or array and of its twin, and any more indices of the twin."""
-        twin = owner.twin if isinstance(owner, ArrayParameter) else twin_of(owner, self.role)
+        twin: Any = owner.twin if isinstance(owner, ArrayParameter) else twin_of(owner, self.role)
         if twin is None:
             return None
-        component: tuple[int, ...] = ()
         if isinstance(owner, LeafField):
             fits = twin.shape == owner.shape and twin._lowest == owner._lowest
             if not fits or getattr(twin, "_parts", None):
                 self._refuse(f"the `{self.role}` of {owner!r} is not placed as the field is")
             if isinstance(twin, Component) and twin._is_view:
-                twin, component = twin._whole, twin._key
-        return tracer.buffers[owner], twin._buffer(), component
+                return tracer.buffers[owner], twin._whole._buffer(), twin._key
+        return tracer.buffers[owner], twin._buffer(), ()
 
     def _differentiator(self, tracer: Tracer, key_slot: int | None = None) -> _core.Differentiator:
         for leaf in self._leaves:

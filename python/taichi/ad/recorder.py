@@ -1,4 +1,4 @@
-"""What `Tape` and `FwdMode` share: they see the kernels that a thread calls, and Python's writes."""
+"""What `Tape` and `FwdMode` share: they see a thread's calls of kernels, and its writes."""
 
 import contextlib
 import functools
@@ -18,7 +18,8 @@ from taichi.lang.recording import opened, recorded
 from taichi.lang.snode import SNode
 
 if TYPE_CHECKING:
-    Array = Template = Any
+    Array = Any
+    Template = Any
 else:
     from taichi.lang.annotations import NdarrayType as Array
     from taichi.lang.annotations import Template

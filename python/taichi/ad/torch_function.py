@@ -49,8 +49,8 @@ def torch_function(kernel: Any, /, **outputs: Any) -> Callable[..., Any]:
     """A function of tensors that PyTorch can differentiate, from a kernel that takes ndarrays.
 
     Each keyword names a parameter that is an output, and gives its shape, or a function that finds
-    the shape from the other arguments. The result takes those other arguments, in order, and returns
-    the outputs. They start as zeros, of the type of the first tensor of floats.
+    the shape from the other arguments. The result takes those other arguments, in order, and
+    returns the outputs. They start as zeros, of the type of the first tensor of floats.
     """
     names = list(kernel.definition.annotations)[isinstance(kernel, Bound) :]
     if not outputs or outputs.keys() - set(names):

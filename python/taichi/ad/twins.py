@@ -1,6 +1,8 @@
 """A twin holds the derivatives of a field or array. Its role is `grad` or `dual`."""
 
+import contextlib
 import sys
+import warnings
 from typing import Any
 
 from taichi.lang import field as fields
@@ -28,8 +30,10 @@ def twin_of(thing: Any, role: str) -> Any:
         return thing.grad
     if not is_tensor(thing) or not thing.requires_grad:
         return None
-    if thing.grad is None:
-        thing.grad = thing.detach().new_zeros(thing.shape)
+    # PyTorch warns that it would not fill the `grad` of a computed tensor itself.
+    with contextlib.nullcontext() if thing.is_leaf else warnings.catch_warnings(record=True):
+        if thing.grad is None:
+            thing.grad = thing.detach().new_zeros(thing.shape)
     return thing.grad
 
 

@@ -131,6 +131,8 @@ class Kernel(_core.Launcher, Decorated):
     def _as_array(self, position: int, given: Any) -> np.ndarray | None:
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(given, torch.Tensor) and given.device.type == "cpu":
+            if given.requires_grad:  # As in Taichi, a call leaves it with a `grad` to fill.
+                _derivatives().twin_of(given, "grad")
             return np.asarray(given.detach().numpy())
         if isinstance(given, StructNdarray) and self._detour is None:
             self._detour = Kernel._call_variant

@@ -27,6 +27,10 @@ class Stopper : public Rewriter {
  private:
   void visit(const Op& op) override {
     if (op.kind == call) throw NoDerivative("this call is recursive", {op.site});
+    if (op.is_access() && !is_local(*op.buffer) && op.buffer->storage != ir::Storage::field &&
+        op.buffer->storage != ir::Storage::array) {
+      throw NoDerivative("this memory is neither a variable, a field nor an array", {op.site});
+    }
     copy(op);
     if (op.kind == load && op.type.is_float() && is_stopped_(op)) set(&op, detach(b_, get(&op)));
   }

@@ -58,7 +58,8 @@ Real formula(ir::Builder& b, const Applied& op, size_t k, Real seed) {
     case bit_cast:
       throw NoDerivative("this float is made from the bits of one that has a derivative",
                          {static_cast<int>(op.imm)});
-    default: throw NoDerivative("`" + std::string(ir::info(op.kind).name) + "` has none", {});
+    default:
+      throw NoDerivative("`" + std::string(ir::info(op.kind).name) + "` has no derivative", {});
   }
 }
 

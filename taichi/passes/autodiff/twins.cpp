@@ -16,6 +16,13 @@ TwinRewriter::TwinRewriter(const Function& kernel, const Twins& twins)
     changed = false;
     ir::walk(kernel.body(), [&](const Op& op) { changed = spread(op) || changed; });
   }
+  // Only arithmetic and accesses have rules, so nothing else may compute with what varies.
+  ir::walk(kernel.body(), [&](const Op& op) {
+    if (op.is_pure() || op.is_access() || !op.type.is_float()) return;
+    if (std::ranges::any_of(op.operands, [&](const Op* operand) { return varies(operand); })) {
+      throw NoDerivative("this operation has no derivative", {op.site});
+    }
+  });
 }
 
 // Marks what the op makes vary, and tells whether any of that is new.

@@ -1,0 +1,75 @@
+"""Finds a buried lens of slow rock from the echoes that it leaves at the edges of a square."""
+
+import argparse
+
+import numpy as np
+
+import taichi as ti
+
+SIZE, STEPS, SHOTS = 48, 160, 4
+ROCK, LENS = 0.5, 0.4  # Speeds of sound, in cells a step.
+
+
+@ti.data_oriented
+class Survey:
+    def __init__(self):
+        # Each step has cells of its own, as the gradient needs them all again.
+        self.pressure = ti.field(float, (STEPS, SHOTS, SIZE, SIZE), needs_grad=True)
+        self.speed = ti.field(float, (SIZE, SIZE), needs_grad=True)
+        self.heard = ti.field(float, self.pressure.shape)
+        self.misfit = ti.field(float, (), needs_grad=True)
+
+    @ti.kernel
+    def advance(self, t: int):
+        p = ti.static(self.pressure)
+        for shot, i, j in ti.ndrange(SHOTS, (1, SIZE - 1), (1, SIZE - 1)):
+            around = p[t, shot, i - 1, j] + p[t, shot, i + 1, j]
+            around += p[t, shot, i, j - 1] + p[t, shot, i, j + 1]
+            pull = self.speed[i, j] ** 2 * (around - 4 * p[t, shot, i, j])
+            if i == (5 if shot % 2 else SIZE - 6) and j == (5 if shot // 2 else SIZE - 6):
+                pull += (t - 20) * ti.exp(-(((t - 20) / 7) ** 2))
+            p[t + 1, shot, i, j] = 2 * p[t, shot, i, j] - p[t - 1, shot, i, j] + pull
+
+    @ti.kernel
+    def compare(self):
+        for t, shot, k in ti.ndrange(STEPS, SHOTS, SIZE):
+            for i, j in ti.static([(2, k), (SIZE - 3, k), (k, 2), (k, SIZE - 3)]):
+                self.misfit[None] += (self.pressure[t, shot, i, j] - self.heard[t, shot, i, j]) ** 2
+
+    def shoot(self):
+        for t in range(1, STEPS - 1):
+            self.advance(t)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=60)
+    rounds = parser.parse_args().rounds
+    ti.init()
+
+    rows, columns = np.indices((SIZE, SIZE))
+    lens = np.exp(-((rows - 28) ** 2 + (columns - 20) ** 2) / 40)
+    truth = ROCK + (LENS - ROCK) * lens
+    survey = Survey()
+    survey.speed.from_numpy(truth)
+    survey.shoot()
+    survey.heard.copy_from(survey.pressure)
+
+    guess, momentum, rate = np.full_like(truth, ROCK), np.zeros_like(truth), 0.0
+    for number in range(rounds + 1):
+        survey.speed.from_numpy(guess)
+        with ti.ad.Tape(survey.misfit):
+            survey.shoot()
+            survey.compare()
+        if number % 10 == 0:
+            error = np.abs(guess - truth).max()
+            print(f"round {number:3}: loss {survey.misfit[None]:10.4f}, speed off by {error:.3f}")
+        slope = survey.speed.grad.to_numpy()
+        slope[:8] = slope[-8:] = slope[:, :8] = slope[:, -8:] = 0  # The rock there is known.
+        rate = rate or 0.005 / np.abs(slope).max()
+        momentum = 0.8 * momentum - rate * slope
+        guess = np.clip(guess + momentum, 0.2, 0.65)
+
+
+if __name__ == "__main__":
+    main()
