@@ -4,6 +4,8 @@ A recorded kernel adds a hash of each value that its gradient will need to a wor
 gradient subtracts a hash of what it finds. See taichi/passes/autodiff/checksums.cpp.
 """
 
+import collections
+import contextlib
 import weakref
 from typing import Any, NamedTuple
 
@@ -16,6 +18,8 @@ from taichi.lang.source import Location
 _PAGE = 8192
 _MOST_IN_ONE_CALL = 1024  # A word for each field that it reads, and a few saved values.
 _SHOWN_PLACES = 3
+
+_spare_pages: collections.deque[Ndarray] = collections.deque(maxlen=16)  # All zeros.
 
 
 class _Call(NamedTuple):
@@ -33,6 +37,14 @@ def _listed(locations: list[Location]) -> str:
     return "\n".join(map(str, list(distinct.values())[:_SHOWN_PLACES]))
 
 
+def _blank_page() -> Ndarray:
+    with contextlib.suppress(IndexError):
+        while (page := _spare_pages.pop())._gone:
+            pass
+        return page
+    return ndarray(u32, _PAGE)
+
+
 class Ledger:
     def __init__(self) -> None:
         self.pages: list[Ndarray] = []
@@ -41,7 +53,7 @@ class Ledger:
 
     def next_entries(self) -> tuple[Ndarray, int]:
         if self._used + _MOST_IN_ONE_CALL > _PAGE:
-            self.pages.append(ndarray(u32, _PAGE))
+            self.pages.append(_blank_page())
             self._used = 0
         return self.pages[-1], self._used
 
@@ -61,6 +73,10 @@ class Ledger:
             for entry, need in enumerate(call.footprint.needs, call.first):
                 if sums[call.page][entry]:
                     raise TaichiAssertionError(self._explain(position, *need))
+
+    def close(self) -> None:
+        """Once it is settled for good, its pages can serve the next tape."""
+        _spare_pages.extend(self.pages)
 
     def _explain(self, position: int, memory: Memory | None, reads: list[Location]) -> str:
         start = f"\n{_listed(reads)}\nThe gradients are not valid: "

@@ -168,3 +168,5 @@ class Tape(Recorder):
         self._run_backwards()
         if self._check:
             self._check.compare(self._redo)
+        else:
+            self._ledger.close()

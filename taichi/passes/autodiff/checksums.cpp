@@ -25,8 +25,9 @@ bool is_in_loop(const Op& op) {
   return outer != nullptr;
 }
 
-const Op& outermost(const Op& op) {
-  return op.block->owner == nullptr ? op : outermost(*op.block->owner);
+const Op* outermost(const Op* op) {
+  while (op->block->owner != nullptr) op = op->block->owner;
+  return op;
 }
 
 class Accountant : public Rewriter {
@@ -41,7 +42,7 @@ class Accountant : public Rewriter {
       for (const Need& need : account) {
         needs_[need.op] = {need.kind, word};
         chains_[{need.op->block, word}].last = need.op;
-        if (plan.saved.contains(need.op)) saved_within_[&outermost(*need.op)].push_back(need.op);
+        if (plan.saved.contains(need.op)) saved_within_[outermost(need.op)].push_back(need.op);
       }
       ++word;
     }
@@ -115,7 +116,7 @@ class Accountant : public Rewriter {
   // So that values which only change places do not cancel.
   Op* position(const Op& op, Need::Kind kind) {
     Op* key = b_.integer(Scalar::u32, 1);
-    for (Op* index : kind == Need::visit ? get(outermost(op).body().params) : get(op.indices())) {
+    for (Op* index : kind == Need::visit ? get(outermost(&op)->body().params) : get(op.indices())) {
       key = b_.apply(add, b_.apply_constant(mul, key, kOdd), b_.cast(index, Scalar::u32));
     }
     return b_.apply_constant(mul, key, kOdd);

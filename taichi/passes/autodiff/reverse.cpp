@@ -7,6 +7,7 @@
 // are the needs.
 #include "taichi/passes/autodiff/reverse.h"
 
+#include <ranges>
 #include <utility>
 
 #include "taichi/passes/autodiff/checkpoints.h"
@@ -230,8 +231,8 @@ class ReverseMode : public TwinRewriter {
       const bool is_used = owner.kind == if_ && adjoints_[owner.results[k]->id].is_used;
       add_to(owner.carried(block.yields)[k], seeds[k], is_used);
     }
-    for (auto next = block.ops.rbegin(); next != block.ops.rend(); ++next) {
-      const Op& op = **next;
+    for (const Op* next : std::views::reverse(block.ops)) {
+      const Op& op = *next;
       if (const auto entry = entries.find(&op); entry != entries.end()) {
         undo_region(op, entry->second);
       } else if (op.is_access() && has_twin(op)) {
