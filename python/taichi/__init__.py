@@ -8,6 +8,7 @@ from taichi import (
     ad,
     algorithms,
     experimental,
+    graph,
     lang,
     linalg,
     math,
@@ -16,6 +17,7 @@ from taichi import (
     tools,
     types,
 )
+from taichi.lang import simt
 from taichi.lang.compound_types import dataclass
 from taichi.lang.config import Arch as _Arch
 from taichi.lang.config import Extension as extension  # noqa: N813
@@ -105,11 +107,15 @@ from taichi.lang.runtime import (
 )
 from taichi.lang.runtime import VERSION as __version__  # noqa: N811
 from taichi.lang.runtime import runtime as _runtime
+from taichi.lang.simt.block import global_thread_idx
 from taichi.lang.snode import FieldsBuilder, SNode, axes, deactivate_all_snodes, root
 from taichi.lang.sparse_ops import activate, append, deactivate, is_active, length, no_activate
 from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
+from taichi.lang.texture import Texture
+from taichi.lang.texture_format import Format
 from taichi.types import ref, sparse_matrix_builder, template
+from taichi.ui import GUI, hex_to_rgb, rgb_to_hex
 
 x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch
 cpu = x86_64 = x64

@@ -17,6 +17,19 @@ struct Traced {
   int slots = 0;                       // Of the frame, that are in use.
 };
 
+// All that the passes need to know of a device.
+struct Machine {
+  int register_bits = 0;  // For SIMD. Zero for none.
+
+  bool is_gpu = false;
+  bool has_subgroup_sums = false;
+  bool has_warps = false;  // And none of the collectives that are made of their instructions.
+  int pushed_words = 0;
+  int max_block_size = 0;
+  int64_t max_block_bytes = 0;
+  int64_t stack_bytes = 0;
+};
+
 struct Lowered {
   std::vector<ir::Function> routines;
   passes::Tasks tasks;
@@ -27,7 +40,7 @@ struct Lowered {
 using Observer = std::function<void(std::string_view pass, const ir::Function& function)>;
 
 // Takes a traced kernel to tasks that an emitter can translate.
-Lowered lower(const Traced& traced, const Options& options, int register_bits,
+Lowered lower(const Traced& traced, const Options& options, const Machine& machine,
               const Observer& observe);
 
 }  // namespace taichi::compiler

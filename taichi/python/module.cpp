@@ -9,6 +9,7 @@ PYBIND11_MODULE(_core, module) {
   bind_autodiff(module);
   bind_cells(module);
   bind_program(module);
+  bind_device(module);
   bind_trees(module);
   bind_launcher(module);
 }

@@ -625,7 +625,7 @@ def test_the_torch_function():
 
 @pytest.mark.parametrize("name", ["seismic_survey", "trick_shots"])
 def test_an_example_lowers_its_loss(name, monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", [name, "--rounds=20"])
+    monkeypatch.setattr("sys.argv", [name, "--rounds=21"])
     importlib.import_module(f"taichi.examples.{name}").main()
     first, *_, last = map(float, re.findall(r"loss +([\d.]+)", capsys.readouterr().out))
     assert last < first / 10

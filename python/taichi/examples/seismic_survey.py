@@ -1,6 +1,7 @@
-"""Finds a buried lens of slow rock from the echoes that it leaves at the edges of a square."""
+"""A buried lens of slow rock is found from its echoes: the gradient of a wave equation."""
 
 import argparse
+import itertools
 
 import numpy as np
 
@@ -41,22 +42,15 @@ class Survey:
             self.advance(t)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=60)
-    rounds = parser.parse_args().rounds
-    ti.init()
-
-    rows, columns = np.indices((SIZE, SIZE))
-    lens = np.exp(-((rows - 28) ** 2 + (columns - 20) ** 2) / 40)
-    truth = ROCK + (LENS - ROCK) * lens
+def guesses(truth):
+    """Ever better maps of the speed, by gradient descent with momentum."""
     survey = Survey()
     survey.speed.from_numpy(truth)
     survey.shoot()
     survey.heard.copy_from(survey.pressure)
 
     guess, momentum, rate = np.full_like(truth, ROCK), np.zeros_like(truth), 0.0
-    for number in range(rounds + 1):
+    for number in itertools.count():
         survey.speed.from_numpy(guess)
         with ti.ad.Tape(survey.misfit):
             survey.shoot()
@@ -64,11 +58,31 @@ def main() -> None:
         if number % 10 == 0:
             error = np.abs(guess - truth).max()
             print(f"round {number:3}: loss {survey.misfit[None]:10.4f}, speed off by {error:.3f}")
+        yield guess
         slope = survey.speed.grad.to_numpy()
         slope[:8] = slope[-8:] = slope[:, :8] = slope[:, -8:] = 0  # The rock there is known.
         rate = rate or 0.005 / np.abs(slope).max()
         momentum = 0.8 * momentum - rate * slope
         guess = np.clip(guess + momentum, 0.2, 0.65)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, help="run so many, with no window")
+    rounds = parser.parse_args().rounds
+    ti.init()
+
+    rows, columns = np.indices((SIZE, SIZE))
+    truth = ROCK + (LENS - ROCK) * np.exp(-((rows - 28) ** 2 + (columns - 20) ** 2) / 40)
+    gui = None if rounds else ti.GUI("seismic_survey: found, and true", (2 * SIZE * 8, SIZE * 8))
+    for guess in itertools.islice(guesses(truth), rounds):
+        if gui is not None:
+            slowness = (ROCK - np.vstack([guess, truth])) / (ROCK - LENS)
+            colors = np.clip([0.1, 0.15, 0.3] + slowness[..., None] * [0.9, 0.6, -0.1], 0, 1)
+            gui.set_image(colors.repeat(8, 0).repeat(8, 1))
+            gui.show()
+            if not gui.running:
+                break
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ LOG_LEVELS = ("trace", "debug", "info", "warn", "error", "critical")
 SIMD_LEVELS = ("sse4", "avx2", "avx512")
 
 Arch = enum.Enum("Arch", "x64 arm64 cuda amdgpu metal opengl gles vulkan dx11 dx12")
+BACK_ENDS = (Arch.x64, Arch.vulkan, Arch.cuda)
 Extension = enum.Enum(
     "Extension", "sparse quant mesh quant_basic data64 adstack bls assertion extfunc"
 )
@@ -37,13 +38,10 @@ HINTS: dict[str, Any] = {
         use_unified_memory verbose_kernel_launches""".split(),
         False,
     ),
-    **dict.fromkeys(
-        "ad_stack_size cuda_stack_limit gpu_max_reg max_block_dim saturating_grid_dim".split(), 0
-    ),
+    **dict.fromkeys("ad_stack_size gpu_max_reg max_block_dim saturating_grid_dim".split(), 0),
     "auto_mesh_local_default_occupacy": 4,
     "default_cpu_block_dim": 32,
     "default_gpu_block_dim": 128,
-    "device_memory_GB": 1.0,
     "device_memory_fraction": 0.0,
     "num_compile_threads": 4,
     "offline_cache_cleaning_factor": 0.25,
@@ -83,6 +81,8 @@ class Config:
     random_seed: int = 0
     cpu_max_num_threads: int = dataclasses.field(default_factory=_core.available_threads)
     simd: str = "auto"
+    device_memory_GB: float = 0.25  # noqa: N815 (Taichi's name)
+    cuda_stack_limit: int = 0
     kernel_profiler: bool = False
     offline_cache: bool = True
     offline_cache_file_path: str = dataclasses.field(default_factory=_cache_folder)
@@ -111,6 +111,11 @@ def _from_text(variable: str, text: str, default: Any) -> Any:
         return _TRUTHS[text.lower()] if isinstance(default, bool) else type(default)(text)
     except (KeyError, ValueError):
         raise ValueError(f"{variable}={text} cannot be read; its default is {default}.") from None
+
+
+def from_environment(variable: str, default: Any) -> Any:
+    text = os.environ.get(variable)
+    return _from_text(variable, text, default) if text else default
 
 
 def _checked(name: str, value: Any, default: Any) -> Any:
@@ -144,8 +149,14 @@ def read_config(options: dict[str, Any]) -> Config:
     return config
 
 
-def core_options(config: Config) -> _core.Options:
+def core_options(config: Config, only_hardware: bool = False) -> _core.Options:
     options = _core.Options()
+    options.choose_arch(BACK_ENDS.index(config.arch))
+    if config.arch is not Arch.x64 and (number := os.environ.get("TI_VISIBLE_DEVICE")):
+        options.device = _from_text("TI_VISIBLE_DEVICE", number, 0)
+    options.only_hardware = only_hardware
+    options.spare_heap_bytes = int(max(config.device_memory_GB, 2**-10) * 2**30)
+    options.stack_bytes = 2 * max(config.cuda_stack_limit, 4096)
     options.debug = config.debug
     options.report_stray_reads = config.check_out_of_bound
     options.report_stray_writes = config.check_out_of_bound or config.stray_writes == "raise"

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 from taichi import _core
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.layout import Layout, allocate, merge_digits, row_major
+from taichi.lang.runtime import runtime
 from taichi.lang.tensor import Shape
 
 if TYPE_CHECKING:
     from taichi.lang.snode import SNode
 
 _HANDLE = 4
-_MAX_BLOCK_BYTES = 2**31
+_MAX_BLOCK_BYTES = 2**31  # Loops count through a block in an i32.
+_HOLDS_BLOCKS = ("pointer", "table", "hash", "bitmasked")
 _MAX_BUCKETS = 1 << 18
 _MAX_CHUNK_BYTES = 4 << 20
 _MAX_INLINE_CHUNKS = 3
@@ -124,7 +126,7 @@ def _lay_out_sparse(top: Level) -> _core.Heap:
     parents = {child: numbers[level] for level in nodes for child in level.children}
     rows = []
     for level in nodes:
-        if level.kind in ("pointer", "table", "hash") and level.cell_bytes >= _MAX_BLOCK_BYTES:
+        if level.kind in _HOLDS_BLOCKS and level.cell_bytes >= _MAX_BLOCK_BYTES:
             raise TaichiRuntimeError(
                 f"One cell of {level.source} would take {level.cell_bytes / 2**30:,.1f} GiB, and "
                 "the most is 2. Add a `pointer` level below it."
@@ -135,7 +137,7 @@ def _lay_out_sparse(top: Level) -> _core.Heap:
         )
     size = top.container()[0]
     try:
-        heap = _core.Heap(rows, size)
+        heap = _core.Heap(runtime.program, rows, size)
     except (MemoryError, TypeError):  # The latter, if a size does not even fit 64 bits.
         raise TaichiRuntimeError(
             f"There is not enough memory for the {size / 2**30:,.1f} GiB that {top.source} needs "

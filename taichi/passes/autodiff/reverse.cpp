@@ -122,7 +122,7 @@ class ReverseMode : public TwinRewriter {
       is_first_run_ = was_first;
     } else if (const auto stand_in = stand_ins_.find(&op); stand_in != stand_ins_.end()) {
       set(&op, get(stand_in->second));
-    } else if (op.effect() == ir::Effect::writes) {
+    } else if (op.effect() == ir::Effect::writes || op.kind == thread) {
       const bool on_local = op.buffer != nullptr && is_local(*op.buffer);
       const bool is_done = loop_ != nullptr && kernel_variables_.contains(op.buffer);
       if ((on_local && !is_done) || (is_first_run_ && is_ledger(op))) copy(op);
@@ -339,7 +339,7 @@ class ReverseMode : public TwinRewriter {
     ir::walk(loop.body(), [&](const Op& op) {
       if (!conflicts.depends_on_order(op)) return;
       mirrored = mirrored || has_twin(op);
-      if (loop.imm == 1 && (has_twin(op) || is_local(*op.buffer))) {
+      if (ir::max_threads_of(loop.imm) == 1 && (has_twin(op) || is_local(*op.buffer))) {
         throw NoDerivative("this loop carries a value from one sparse cell to the next",
                            {loop.site});
       }
