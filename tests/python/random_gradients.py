@@ -18,6 +18,7 @@ import numpy as np
 import taichi as ti
 
 SIZE, STEPS, ARRAY = 21, 5, 6
+STEP_SIZES = (1e-5, 1e-6, 1e-8, 1e-10)  # The last is for a kernel whose loops are chaotic.
 OUTPUTS = ("y", "total", "chain")
 SHAPES = {"x": SIZE, "w": (SIZE, 3), "y": SIZE, "total": 3, "chain": (SIZE, STEPS)}
 
@@ -292,7 +293,7 @@ def slopes(run, seed):
         run(*arguments)
         return weighed(lambda field: field, weights)
 
-    found = {"differences": [(outcome(h) - outcome(-h)) / (2 * h) for h in (1e-5, 1e-6, 1e-8)]}
+    found = {"differences": [(outcome(h) - outcome(-h)) / (2 * h) for h in STEP_SIZES]}
     plain = outcome(0)
     run.grad(*arguments)
     found["grad"] = weighed(lambda field: field.grad, direction)
@@ -323,7 +324,8 @@ def check(seed, folder):
     ti.init(default_fp=ti.f64, simd=simd, verify_ir=True, offline_cache=False)
     found = slopes(module.run, seed)
     exact, scale = found["forward"], 1 + abs(found["forward"])
-    agree = all(abs(found[method] - exact) < 1e-9 * scale for method in ("grad", "tape"))
+    rounding = (1e-9 + 1e-16 * scale) * scale  # A steep slope magnifies rounding errors too.
+    agree = all(abs(found[method] - exact) < rounding for method in ("grad", "tape"))
     near = min(abs(estimate - exact) for estimate in found["differences"]) < 1e-5 * scale
     assert agree and near, f"seed {seed}: {found}\n{path.read_text()}"
 
