@@ -28,9 +28,11 @@ FRAMES = {
     "path_tracer": 200,
     "quantised_automaton": 250,
     "reaction_diffusion": 200,
+    "seismic_survey": 40,
     "smoke": 290,
     "sparse_map": 290,
     "sph": 110,
+    "trick_shots": 50,
     "vortex_street": 400,
 }
 

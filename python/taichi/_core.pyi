@@ -9,7 +9,31 @@ node_names: list[str]
 
 class Refusal(Exception): ...  # noqa: N818
 class InternalError(Exception): ...
+
+class NoDerivative(Exception):  # noqa: N818
+    """Its arguments are the reason, and the sites to show."""
+
 class Function: ...
+
+class Differentiator:
+    def __init__(
+        self,
+        traced: Function,
+        twins: Sequence[tuple[int, int, Sequence[int]]],
+        stops: set[tuple[int, int]],
+        report_reads: bool,
+        report_writes: bool,
+        key_slot: int | None,
+        /,
+    ) -> None: ...
+    def forward(self) -> Function: ...
+    def gradient(self) -> Function: ...
+    def taped(
+        self, ledger: int, first_slot: int, saves_values: bool, /
+    ) -> tuple[Function, Function, list[tuple[int, list[int]]], int]:
+        """Both directions, the buffer and the sites of each checksum, and the ledger's words."""
+    def find(self, kinds: set[int], /) -> list[tuple[int, int]]:
+        """The buffer and the site of each such op on a field or array."""
 
 _Size = tuple[int, int]  # A constant and -1, or 0 and a slot.
 

@@ -9,6 +9,7 @@ from taichi.graph.dispatch import Dispatch
 from taichi.lang.config import Arch
 from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError
 from taichi.lang.kernel import Kernel
+from taichi.lang.recording import opened
 from taichi.lang.runtime import runtime
 from taichi.lang.trace import require_python_scope
 from taichi.lang.value import describe
@@ -45,7 +46,7 @@ class Graph:
             raise TaichiRuntimeError(f"The graph is given no value for {missing}.")
         accepted = {name: arg._accept(args[name]) for name, arg in self.args.items()}
         values = tuple(leaf for each in self._spans for leaf in each.leaves(accepted))
-        if runtime.config.arch is Arch.x64:
+        if runtime.config.arch is Arch.x64 or opened.recorder is not None:
             self._launch_all(values)
             return
         with runtime.lock:

@@ -18,6 +18,7 @@ from taichi.lang.exception import (
 )
 from taichi.lang.layout import MAX_AXES, MAX_EXTENT, Layout
 from taichi.lang.matrix import Matrix
+from taichi.lang.recording import recorded
 from taichi.lang.runtime import cook_dtype, runtime
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.trace import require_python_scope
@@ -210,6 +211,7 @@ class Container(_core.Cells):
         else:
             self._on_device.write_all(array)
 
+    @recorded
     def fill(self, val: Any) -> None:
         """Sets every element to a number, or to a vector or matrix of the elements' shape."""
         require_python_scope("Python's `fill`")
@@ -226,6 +228,7 @@ class Container(_core.Cells):
         copy_into(copy, elements)
         return copy
 
+    @recorded
     def from_numpy(self, arr: Any) -> None:
         require_python_scope("`from_numpy`")
         array, cells = _numbers(arr), len(self.shape)
@@ -243,6 +246,7 @@ class Container(_core.Cells):
             )
         self._write_all(array.reshape(wanted))
 
+    @recorded
     def copy_from(self, other: Any) -> None:
         if not isinstance(other, Container):
             raise TypeError(f"`copy_from` takes a {self._kind}, not a {type(other).__name__}.")

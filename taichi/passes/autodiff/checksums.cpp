@@ -1,0 +1,190 @@
+// Finds out whether a gradient kernel saw what its kernel had seen.
+//
+//   %x = load @x[%i]    is followed by    atomic<add> @ledger[%first], hash(%i, %x)
+//
+// The gradient kernel subtracts the same hashes, so a word that does not return to zero shows an
+// overwritten value, whoever wrote it. The updates become reductions, so this costs a few integer
+// instructions for each need, and no memory for each cell.
+//
+// A load that reaches only one element costs as little to save, and then may be overwritten.
+#include "taichi/passes/autodiff/checksums.h"
+
+#include <utility>
+
+namespace taichi::passes::autodiff {
+namespace {
+
+using enum OpKind;
+
+constexpr uint32_t kOdd = 0x9e3779b1;
+constexpr int kMaxWordsWithSaves = 256;
+
+bool is_in_loop(const Op& op) {
+  const Op* outer = op.block->owner;
+  while (outer != nullptr && !outer->is_loop()) outer = outer->block->owner;
+  return outer != nullptr;
+}
+
+const Op* outermost(const Op* op) {
+  while (op->block->owner != nullptr) op = op->block->owner;
+  return op;
+}
+
+class Accountant : public Rewriter {
+ public:
+  Accountant(const Function& kernel, const LedgerPlan& plan, const Ledger& ledger,
+             Direction direction)
+      : Rewriter(kernel),
+        plan_(plan),
+        ledger_(b_, ledger),
+        is_forward_(direction == Direction::forward) {
+    for (int word = 0; const Account& account : plan.accounts) {
+      for (const Need& need : account) {
+        needs_[need.op] = {need.kind, word};
+        chains_[{need.op->block, word}].last = need.op;
+        if (plan.saved.contains(need.op)) saved_within_[outermost(need.op)].push_back(need.op);
+      }
+      ++word;
+    }
+  }
+
+  Accounted account() {
+    for (const Op* top : source_.body().ops) {
+      for (const Op* load : saved_within_[top]) {
+        if (!is_forward_) take_out(*load);
+        if (is_forward_ && is_in_loop(*load)) {
+          save(*load, emit_like(*load, load->type, get(load->operands)));
+        }
+      }
+      visit(*top);
+      if (std::exchange(has_skipped_extremes_, false)) run_again(*top);
+    }
+    return {finish({}), std::move(stand_ins_)};
+  }
+
+ private:
+  // The needs of one account in one block make one update.
+  struct Chain {
+    const Op* last = nullptr;
+    Op* hash = nullptr;
+  };
+
+  void save(const Op& load, Op* value) {
+    for (int word = plan_.saved.at(&load); Op* bits : ledger_.to_words(value)) {
+      ledger_.write(word++, bits);
+    }
+  }
+
+  void take_out(const Op& load) {
+    Values words;
+    for (int k = 0; k < LedgerCode::count_words(load.type); ++k) {
+      words.push_back(ledger_.read(plan_.saved.at(&load) + k));
+      ledger_.write(plan_.saved.at(&load) + k, b_.zero(Scalar::u32));
+    }
+    taken_[&load] = ledger_.from_words(words, load.type);
+  }
+
+  // An extreme is only final once its loop has ended, so the loop is run again to read it.
+  void run_again(const Op& region) {
+    const Values results = get(region.results);
+    is_second_run_ = true;
+    visit(region);
+    is_second_run_ = false;
+    set(region.results, results);
+  }
+
+  void visit(const Op& op) override {
+    if (op.kind == declare && is_second_run_) own_.insert(op.buffer);
+    if (!is_second_run_ || op.effect() != ir::Effect::writes || own_.contains(op.buffer)) {
+      copy(op);
+    } else if (!op.type.is_none()) {
+      set(&op, b_.zero(op.type));
+    }
+    const auto found = needs_.find(&op);
+    if (found == needs_.end()) return;
+    const auto [kind, word] = found->second;
+    const bool waits = kind == Need::extreme && is_forward_ && op.block->depth > 0;
+    if (waits == is_second_run_) enter(op, kind, word);
+    if (waits && !is_second_run_) has_skipped_extremes_ = true;
+  }
+
+  Op* mix(Op* hash, Op* word) {
+    Op* const product = b_.apply_constant(mul, b_.apply(add, hash, word), kOdd);
+    return b_.apply(bit_xor, product, b_.apply_constant(shr, product, 15));
+  }
+
+  // So that values which only change places do not cancel.
+  Op* position(const Op& op, Need::Kind kind) {
+    Op* key = b_.integer(Scalar::u32, 1);
+    for (Op* index : kind == Need::visit ? get(outermost(&op)->body().params) : get(op.indices())) {
+      key = b_.apply(add, b_.apply_constant(mul, key, kOdd), b_.cast(index, Scalar::u32));
+    }
+    return b_.apply_constant(mul, key, kOdd);
+  }
+
+  // A saved value is hashed too, as the loop itself may have changed the element.
+  Op* seen_by(const Op& op, Need::Kind kind) {
+    if (kind == Need::extreme) {
+      Values place = get(op.operands);
+      place.erase(place.begin() + 1);
+      return b_.emit(load, op.type, place, {.buffer = get(op.buffer)});
+    }
+    if (const auto taken = taken_.find(&op); taken != taken_.end()) {
+      stand_ins_[get(&op)] = taken->second;
+      return taken->second;
+    }
+    if (plan_.saved.contains(&op) && !is_in_loop(op)) save(op, get(&op));
+    return get(&op);
+  }
+
+  void enter(const Op& op, Need::Kind kind, int word) {
+    Chain& chain = chains_.at({op.block, word});
+    if (chain.hash == nullptr) chain.hash = position(op, kind);
+    if (kind != Need::visit) {
+      for (Op* bits : ledger_.to_words(seen_by(op, kind))) chain.hash = mix(chain.hash, bits);
+    }
+    if (&op != chain.last) return;
+    Op* const hash = mix(std::exchange(chain.hash, nullptr), b_.zero(Scalar::u32));
+    ledger_.add(word, is_forward_ ? hash : b_.apply(neg, hash));
+  }
+
+  const LedgerPlan& plan_;
+  LedgerCode ledger_;
+  bool is_forward_;
+  std::map<const Op*, std::pair<Need::Kind, int>> needs_;
+  std::map<std::pair<const Block*, int>, Chain> chains_;
+  std::map<const Op*, std::vector<const Op*>> saved_within_;  // Each op of the top level.
+  std::map<const Op*, Op*> taken_;
+  StandIns stand_ins_;
+  bool has_skipped_extremes_ = false;
+  bool is_second_run_ = false;
+  std::set<const Buffer*> own_;  // The variables that a second run may write.
+};
+
+}  // namespace
+
+LedgerPlan plan_ledger(const std::vector<Need>& needs, bool saves_values) {
+  LedgerPlan plan;
+  std::map<std::pair<int, Need::Kind>, int> words;
+  for (const Need& need : needs) {
+    const auto [entry, is_new] = words.try_emplace({need.buffer->id, need.kind}, plan.words);
+    if (is_new) plan.accounts.resize(++plan.words);
+    plan.accounts[entry->second].push_back(need);
+  }
+  for (const Need& need : needs) {
+    const Op& op = *need.op;
+    if (!saves_values || op.kind != load || plan.words >= kMaxWordsWithSaves) continue;
+    const auto is_fixed = [](const Op* operand) { return operand->block->depth == 0; };
+    if (is_in_loop(op) && !std::ranges::all_of(op.operands, is_fixed)) continue;
+    plan.saved[&op] = plan.words;
+    plan.words += LedgerCode::count_words(op.type);
+  }
+  return plan;
+}
+
+Accounted add_checksums(const Function& kernel, const LedgerPlan& plan, const Ledger& ledger,
+                        Direction direction) {
+  return Accountant(kernel, plan, ledger, direction).account();
+}
+
+}  // namespace taichi::passes::autodiff
