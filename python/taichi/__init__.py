@@ -126,4 +126,6 @@ ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 def __getattr__(name: str) -> Any:
     if name == "cfg":
         return _runtime.config
+    if name == "distributed":
+        return __import__("taichi.distributed").distributed
     raise AttributeError(f"module 'taichi' has no attribute '{name}'")
