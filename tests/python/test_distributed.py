@@ -201,6 +201,14 @@ def test_a_rank_that_leaves_ends_the_job(mpiexec, tmp_path, leaving, waiting, wo
     assert re.search(words, mpiexec(2, "main.py", fails=True))
 
 
+def test_mpi4py_can_still_end_the_job_itself(mpiexec):
+    source = (
+        "import sys, taichi as ti; ti.distributed.init(); grid = ti.distributed.Grid(8); "
+        "sys.exit('no input') if grid.rank else grid.comm.Barrier()"
+    )
+    assert "no input" in mpiexec(2, "-m", "mpi4py", "-c", source, fails=True)
+
+
 def test_the_guide_runs_on_ranks_that_share_the_host(mpiexec, tmp_path):
     page = (HERE.parents[1] / "docs/distributed.md").read_text()
     examples = "".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taichi.distributed.job import Job, mpi
-from taichi.lang import tensor
 from taichi.lang.dtype import i32
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.kernel import kernel
@@ -21,6 +20,8 @@ else:
     from taichi.lang.annotations import NdarrayType as Array
     from taichi.lang.annotations import Template
 
+_PACK, _UNPACK = 0, 1  # A launch looks up an int faster than a bool.
+
 
 def _listed(field: Any, cells: Any, row: Any) -> Any:
     """Indices count from the storage's start, so that ranks share these kernels in the cache."""
@@ -28,35 +29,27 @@ def _listed(field: Any, cells: Any, row: Any) -> Any:
     return field._place_at(tuple(cells._element([row, axis]).load() for axis in axes))
 
 
-def _move(field: Any, cells: Any, buffer: Any, row: Any, stores: bool) -> None:
+def _move_row(field: Any, cells: Any, buffer: Any, row: Any, stores: bool) -> None:
     element = _listed(field, cells, row)
-    for k, part in enumerate(
-        tensor.flatten(element.components())[0] if element.shape else [element]
-    ):
-        entry = buffer._element([row, k])
+    for k, key in enumerate(np.ndindex(element.shape)):
+        part, entry = element.component(key), buffer._element([row, k])
         part.store(entry.load()) if stores else entry.store(part.load())
 
 
-def _copy(field: Any, sources: Any, ghosts: Any, row: Any) -> None:
+@kernel
+def _move(field: Template, cells: Array, buffer: Array, stores: Template) -> None:
+    for row in range(cells.shape[0]):
+        _move_row(field, cells, buffer, row, stores)
+
+
+def _copy_row(field: Any, sources: Any, ghosts: Any, row: Any) -> None:
     _listed(field, ghosts, row).store(_listed(field, sources, row).load())
-
-
-@kernel
-def _pack(field: Template, cells: Array, buffer: Array) -> None:
-    for row in range(cells.shape[0]):
-        _move(field, cells, buffer, row, False)
-
-
-@kernel
-def _unpack(field: Template, cells: Array, buffer: Array) -> None:
-    for row in range(cells.shape[0]):
-        _move(field, cells, buffer, row, True)
 
 
 @kernel
 def _wrap_around(field: Template, sources: Array, ghosts: Array) -> None:
     for row in range(sources.shape[0]):
-        _copy(field, sources, ghosts, row)
+        _copy_row(field, sources, ghosts, row)
 
 
 def _table(*parts: np.ndarray) -> Ndarray:
@@ -97,7 +90,7 @@ class Halo:
         if self.is_under_way:
             raise TaichiRuntimeError("An exchange of this field is already under way.")
         if self._requests:
-            _pack(field, self._sent, self._outbox)
+            _move(field, self._sent, self._outbox, _PACK)
             self._start_all(self._requests)
         self.is_under_way = True
         if self._wrapped:
@@ -107,4 +100,4 @@ class Halo:
         self.is_under_way = False
         if self._requests:
             self._wait_all(self._requests)
-            _unpack(field, self._filled, self._inbox)
+            _move(field, self._filled, self._inbox, _UNPACK)

@@ -62,7 +62,8 @@ class Job:
         host.Free()
         if mpi().COMM_WORLD.size > 1:
             sys.excepthook = functools.partial(self._report_and_abort, sys.excepthook)
-            atexit.register(self._leave)
+            if "mpi4py.run" not in sys.modules:  # `python -m mpi4py` sees to exits itself.
+                atexit.register(self._leave)
 
     def new_tag(self) -> int:
         self._tags += 1
@@ -119,7 +120,7 @@ class Job:
         if self._is_live:
             all_left = self.channel.Ibarrier()
             while not all_left.Test():
-                if self.channel.Iprobe():
+                if any(job.channel.Iprobe() for job in _jobs):
                     _abort("has exited while others wait for it")
                 time.sleep(0.005)
 
