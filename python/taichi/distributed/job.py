@@ -46,6 +46,7 @@ def _abort(cause: str, report: str = "") -> None:
         time.sleep(0.1)  # A launcher drops the output that it has not yet passed on.
     finally:
         world.Abort(1)
+        os._exit(1)  # MPICH may return, and leave the killing to its launcher.
 
 
 class Job:
