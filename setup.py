@@ -9,7 +9,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).parent.resolve()
-MODULES = ["taichi._core", "taichi.ui._canvas", "taichi.ui._window"]
+UI_MODULES = ["canvas", "window", "renderer", "imgui"]
+MODULES = ["taichi._core", *(f"taichi.ui._{name}" for name in UI_MODULES)]
 
 
 class CMakeBuild(build_ext):

@@ -39,6 +39,16 @@ add_library(external_glfw INTERFACE)
 target_link_libraries(external_glfw INTERFACE glfw X11::X11)
 target_compile_definitions(external_glfw INTERFACE GLFW_INCLUDE_NONE)
 
+# Only the modules of `ti.ui` need these. ImGui's fonts are drawn by stb.
+find_program(GLSLANG glslangValidator REQUIRED)
+find_path(IMGUI_INCLUDE_DIR imgui.h PATH_SUFFIXES imgui REQUIRED)
+find_library(IMGUI_LIBRARY libimgui.a REQUIRED)
+find_library(STB_LIBRARY NAMES libstb.a stb REQUIRED)
+add_library(external_imgui INTERFACE)
+target_include_directories(external_imgui SYSTEM INTERFACE ${IMGUI_INCLUDE_DIR})
+target_link_libraries(external_imgui INTERFACE ${IMGUI_LIBRARY} ${STB_LIBRARY})
+target_link_options(external_imgui INTERFACE LINKER:--exclude-libs,ALL)
+
 if(TAICHI_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
 endif()

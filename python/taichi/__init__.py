@@ -15,6 +15,7 @@ from taichi import (
     sparse,
     tools,
     types,
+    ui,
 )
 from taichi.lang import simt
 from taichi.lang.compound_types import dataclass
@@ -55,6 +56,7 @@ from taichi.lang.intrinsics import (
 from taichi.lang.iteration import grouped, loop_config, ndrange
 from taichi.lang.kernel import kernel
 from taichi.lang.matrix import Matrix, Vector
+from taichi.lang.mesh import Mesh, MeshInstance, mesh_local, mesh_patch_idx
 from taichi.lang.ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray, ndarray
 from taichi.lang.ops import (
     abs,
@@ -111,6 +113,7 @@ from taichi.lang.struct import Struct
 from taichi.lang.struct_field import StructField
 from taichi.lang.texture import Texture
 from taichi.lang.texture_format import Format
+from taichi.profiler import print_kernel_profiler_info as kernel_profiler_print
 from taichi.types import ref, sparse_matrix_builder, template
 from taichi.ui import GUI, hex_to_rgb, rgb_to_hex
 

@@ -138,6 +138,8 @@ class Log:
     def write(self, level: int, message: str, /) -> None: ...
 
 class CompiledKernel:
+    def spreads(self) -> list[tuple[str, int, int]]:
+        """For each task: why it has one lane, its most threads or 0, and its block size."""
     def tasks(self) -> list[tuple[int, bool, int, int]]:
         """The kind of each, whether it is parallel, its lanes, and its site."""
 
@@ -145,8 +147,8 @@ class Program:
     def __init__(self, options: Options, log: Log, /) -> None: ...
     def compile(
         self, functions: Sequence[Function], slots: int, /
-    ) -> tuple[CompiledKernel, str, list[str]]:
-        """Also gives the listings that the options ask for, and why each task is scalar."""
+    ) -> tuple[CompiledKernel, str, list[tuple[str, float]]]:
+        """Also gives the listings that the options ask for, and the seconds of each step."""
     def register_bits(self) -> int: ...
     def profile(self) -> list[tuple[str, int, float, float, float]]:
         """The name and the count of each task, and its total, least and most seconds."""
@@ -163,6 +165,10 @@ class Replayer:
     def end(self, program: Program, /) -> None: ...
 
 def sync(program: Program, /) -> None: ...
+def share_vulkan(program: Program, /) -> object:
+    """Its device, for `ui._renderer`. None on the other back ends."""
+
+def address_of(memory: Allocation, /) -> int: ...
 def allocate(program: Program, size: int, /) -> Allocation: ...
 def download(program: Program, memory: Allocation, offset: int, into: Any, /) -> None: ...
 def upload(program: Program, memory: Allocation, offset: int, data: Any, /) -> None: ...

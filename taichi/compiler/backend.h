@@ -6,6 +6,10 @@
 #include "taichi/compiler/lower.h"
 #include "taichi/runtime/device.h"
 
+namespace taichi::runtime::vulkan {
+class Connection;
+}
+
 namespace taichi::compiler {
 
 struct CompiledKernel : runtime::Kernel {
@@ -30,6 +34,8 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual runtime::Device& device() = 0;
+  // For windows to draw on. Null on the other back ends.
+  virtual std::shared_ptr<runtime::vulkan::Connection> vulkan_connection() const { return {}; }
   virtual Machine machine() const = 0;
   // Differs wherever the code would.
   virtual std::string identity() const = 0;

@@ -28,6 +28,7 @@ void transfer(Archive& archive, CacheEntry& entry) {
     archive.list(task.reductions);
     archive.list(task.scatters);
     archive.list(task.heap_copies);
+    archive.list(task.scalar_because);
     archive.list(task.extents);
     archive.list(task.pushed);
     archive.list(task.uses);

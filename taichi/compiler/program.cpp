@@ -1,6 +1,5 @@
 #include "taichi/compiler/program.h"
 
-#include <chrono>
 #include <sstream>
 #include <utility>
 
@@ -15,19 +14,6 @@ constexpr size_t kMaxLoadedKernels = 2048;
 
 constexpr std::array kBackends = {make_cpu_backend, make_vulkan_backend, make_cuda_backend};
 
-class Stopwatch {
- public:
-  std::string lap() {
-    const auto last = std::exchange(start_, std::chrono::steady_clock::now());
-    return std::to_string(
-               std::chrono::duration_cast<std::chrono::microseconds>(start_ - last).count()) +
-           " us";
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
 }  // namespace
 
 Program::Program(Options options, Log log)
@@ -35,6 +21,15 @@ Program::Program(Options options, Log log)
       log_(std::move(log)),
       backend_(kBackends[static_cast<int>(options_.arch)](options_)) {
   if (!options_.cache_folder.empty()) cache_.emplace(options_.cache_folder, options_.cache_bytes);
+}
+
+void Program::end_step(std::string_view name, Listings& listings) const {
+  const auto start = std::exchange(listings.step_start, std::chrono::steady_clock::now());
+  const double seconds = std::chrono::duration<double>(listings.step_start - start).count();
+  listings.steps.emplace_back(name, seconds);
+  if (!log_.shows(LogLevel::trace)) return;
+  const auto microseconds = static_cast<int64_t>(seconds * 1e6);
+  log_.write(LogLevel::trace, std::string(name) + ": " + std::to_string(microseconds) + " us");
 }
 
 // All that a kernel captured is in its IR, and nothing else but these settings shapes its code.
@@ -52,11 +47,9 @@ CacheEntry Program::build(const Traced& traced, Listings& listings) {
   const Show show = [&](std::string_view title, std::string_view text) {
     listings.text.append("--- ").append(title).append(" ---\n").append(text);
   };
-  Stopwatch stopwatch;
   std::string previous;
   const auto observe = [&](std::string_view pass, const ir::Function& function) {
-    if (log_.shows(LogLevel::trace))
-      log_.write(LogLevel::trace, std::string(pass) + ": " + stopwatch.lap());
+    end_step(pass, listings);
     if (options_.verify_ir) ir::verify(function);
     if (!options_.print_ir) return;
     const std::string text = ir::to_text(function);
@@ -64,11 +57,11 @@ CacheEntry Program::build(const Traced& traced, Listings& listings) {
   };
   Lowered lowered = lower(traced, options_, machine(), observe);
 
-  for (const passes::Task& task : lowered.tasks.list)
-    listings.scalar_because.push_back(task.scalar_because);
+  for (size_t k = 0; k < lowered.kernel.tasks.size(); ++k)
+    lowered.kernel.tasks[k].scalar_because = lowered.tasks.list.at(k).scalar_because;
   if (lowered.tasks.list.empty()) return {std::move(lowered.kernel), {}};
   std::vector<std::string> objects = backend_->generate(lowered, show);
-  log_.write(LogLevel::trace, "code generation: " + stopwatch.lap());
+  end_step("code generation", listings);
   return {std::move(lowered.kernel), std::move(objects)};
 }
 
@@ -89,10 +82,15 @@ std::shared_ptr<const CompiledKernel> Program::compile(const Traced& traced, Lis
   if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
   std::optional<CacheEntry> entry = cache_ ? cache_->find(key) : std::nullopt;
   log_.write(LogLevel::debug, "kernel " + key + (entry ? " is in the cache" : " must be compiled"));
+  end_step("cache lookup", listings);
   const bool is_new = !entry;
   if (is_new) entry = build(traced, listings);
   std::shared_ptr<const CompiledKernel> kernel = load(*entry);
-  if (is_new && cache_) cache_->store(key, std::move(*entry));
+  end_step("loading", listings);
+  if (is_new && cache_) {
+    cache_->store(key, std::move(*entry));
+    end_step("cache store", listings);
+  }
   if (loaded_.size() >= kMaxLoadedKernels) {
     std::erase_if(loaded_, [](const auto& item) { return item.second.use_count() == 1; });
   }

@@ -1,6 +1,7 @@
 // All that `ti.init` starts: a device, and the kernels compiled for it.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,10 +11,11 @@
 
 namespace taichi::compiler {
 
-// What the options asked to be shown.
+// What the options asked to be shown, and where the time went.
 struct Listings {
   std::string text;
-  std::vector<std::string> scalar_because;  // For each task.
+  std::vector<std::pair<std::string, double>> steps;  // Each with its seconds, in order.
+  std::chrono::steady_clock::time_point step_start = std::chrono::steady_clock::now();
 };
 
 class Program {
@@ -28,9 +30,11 @@ class Program {
 
   const Options& options() const { return options_; }
   runtime::Device& device() { return backend_->device(); }
+  auto vulkan_connection() const { return backend_->vulkan_connection(); }
   Machine machine() const { return backend_->machine(); }
 
  private:
+  void end_step(std::string_view name, Listings& listings) const;
   std::string key_of(const Traced& traced) const;
   CacheEntry build(const Traced& traced, Listings& listings);
   std::shared_ptr<const CompiledKernel> load(CacheEntry& entry);

@@ -15,7 +15,12 @@ class VulkanBackend : public GpuBackend {
                     .pushed_words = opened.pushed_words,
                     .max_block_size = opened.max_block_size,
                     .max_block_bytes = opened.max_block_bytes}),
-        features_(opened.features) {}
+        features_(opened.features),
+        connection_(opened.connection) {}
+
+  std::shared_ptr<runtime::vulkan::Connection> vulkan_connection() const override {
+    return connection_;
+  }
 
  private:
   std::string generate_task(const codegen::GpuTask& task, const Show& show) override {
@@ -26,6 +31,7 @@ class VulkanBackend : public GpuBackend {
   }
 
   codegen::spirv::Features features_;
+  std::shared_ptr<runtime::vulkan::Connection> connection_;
 };
 
 }  // namespace

@@ -69,6 +69,14 @@ void copy(Program& program, const Memory& to, size_t to_offset, const Memory& fr
   transfer(program, [&](auto& queue) { queue.copy(target, source, bytes); });
 }
 
+// For the module that draws, which is built with this one.
+py::object share_vulkan(const Program& program) {
+  using Shared = decltype(program.vulkan_connection());
+  if (!program.vulkan_connection()) return py::none();
+  return py::capsule(new Shared(program.vulkan_connection()),
+                     [](void* shared) { delete static_cast<Shared*>(shared); });
+}
+
 }  // namespace
 
 void deliver(const runtime::Context& context, runtime::Word tag) {
@@ -107,6 +115,9 @@ void bind_device(py::module_& module) {
         transfer(program, [&](auto& queue) { queue.end_graph(replayer); });
       });
   module.def("sync", &sync);
+  module.def("share_vulkan", &share_vulkan);
+  module.def("address_of",
+             [](const Memory& memory) { return reinterpret_cast<uintptr_t>(memory.data()); });
   module.def("allocate", &allocate);
   module.def("download", &download, py::arg(), py::arg(), py::arg(), py::arg().noconvert());
   module.def("upload", &upload);

@@ -50,7 +50,7 @@ py::tuple compile(Program& program, const std::vector<ir::Function*>& functions,
     runtime::with_large_stack([&] { kernel = program.compile(traced, listings); });
   });
   return py::make_tuple(std::const_pointer_cast<CompiledKernel>(kernel), listings.text,
-                        listings.scalar_because);
+                        listings.steps);
 }
 
 // The lock is let go before any Python object is made, as that may run the garbage collector.
@@ -88,6 +88,14 @@ void bind_program(py::module_& module) {
       });
 
   py::class_<CompiledKernel, std::shared_ptr<CompiledKernel>>(module, "CompiledKernel")
+      .def("spreads",
+           [](const CompiledKernel& kernel) {
+             std::vector<std::tuple<std::string, int, int>> spreads;
+             spreads.reserve(kernel.tasks.size());
+             for (const runtime::Task& task : kernel.tasks)
+               spreads.emplace_back(task.scalar_because, task.max_threads, task.block_size);
+             return spreads;
+           })
       .def("tasks", [](const CompiledKernel& kernel) {
         std::vector<std::tuple<int, bool, int, int>> tasks;
         tasks.reserve(kernel.tasks.size());

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "taichi/runtime/element.h"
@@ -96,6 +97,7 @@ struct Task : TaskTraits {
   std::vector<Reduction> reductions;
   std::vector<Region> scatters;  // It adds to these without atomics.
   std::vector<HeapCopy> heap_copies;
+  std::string scalar_because;  // Why a parallel loop has one lane.
 
   std::vector<Extent> extents;
   std::vector<int> pushed;  // The slots that go with a dispatch. It finds the others in the frame.

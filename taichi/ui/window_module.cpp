@@ -32,6 +32,9 @@ PYBIND11_MODULE(_window, module) {
       .def(py::init<const std::string&, int, int, bool>())
       .def("size", &Window::size)
       .def("set_title", &Window::set_title)
+      .def("set_free", &Window::set_free)
+      .def("create_surface", &Window::create_surface)
+      .def("typed", &Window::typed)
       .def("take_events", &take_events)
       .def("show", &show);
 }

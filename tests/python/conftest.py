@@ -82,3 +82,15 @@ def x_server():
 @pytest.fixture
 def display(x_server, monkeypatch):
     monkeypatch.setenv("DISPLAY", x_server)
+
+
+@pytest.fixture
+def validated(monkeypatch, capfd):
+    """Vulkan's validation layers watch the devices that the test opens, and must say nothing."""
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+    monkeypatch.setenv(
+        "VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+    )
+    yield
+    ti.reset()
+    assert "Validation" not in "".join(capfd.readouterr())

@@ -10,7 +10,7 @@ from taichi.lang.runtime import runtime
 
 __all__ = ["GGUI_AVAILABLE", "Arch", "DataType", "with_cuda", "with_metal", "with_vulkan"]
 
-GGUI_AVAILABLE = False
+GGUI_AVAILABLE = True
 
 
 def _is_available(arch: Arch) -> bool:

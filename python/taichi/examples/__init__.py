@@ -9,7 +9,7 @@ _FOLDER = Path(__file__).parent
 
 
 def names() -> list[str]:
-    found = (file.stem for file in _FOLDER.glob("[!_]*.py"))
+    found = (file.stem for file in _FOLDER.glob("[!_]*.py") if file.stem != "patterns")
     return sorted(found, key=lambda name: (name != "minimal", name))
 
 

@@ -1,11 +1,12 @@
 """Traces and compiles a kernel for the arguments of one call."""
 
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
 from taichi import _core
-from taichi.lang import reports, value
+from taichi.lang import reports, timings, value
 from taichi.lang.annotations import NdarrayType, Template
 from taichi.lang.array_parameter import ArrayParameter, Signature
 from taichi.lang.compound_types import assemble, scalar_types
@@ -16,8 +17,6 @@ from taichi.lang.runtime import runtime
 from taichi.lang.source import Location
 from taichi.lang.trace import Unit, tracing
 from taichi.lang.tracer import Tracer
-
-_TASK_KINDS = ("", "struct_for", "listgen", "gc")
 
 
 def leaves_of(types: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -62,6 +61,7 @@ class Specializer:
         return {name: assemble(of, pending) for name, of in self._types.items()}
 
     def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
+        start = time.perf_counter()
         unit, returns = self._unit, result_type(self._definition.returns)
         if self._updated:
             returns = (
@@ -77,16 +77,14 @@ class Specializer:
             tracer.trace_kernel(
                 self._definition, self._parameters(key, arguments), first_result, updated
             )
-        compiled, listing, reasons = runtime.program.compile(
+        tracing_step = "tracing", time.perf_counter() - start
+        compiled, listing, steps = runtime.program.compile(
             [tracer.builder.finish(), *unit.routines], unit.slots
         )
-        self._show(compiled, listing, reasons)
+        source = self._definition.source
+        timings.compile_times.add(timings.Compilation(source.name, start, [tracing_step, *steps]))
+        self._show(compiled, listing)
 
-        name = self._definition.source.name
-        kinds = [
-            _TASK_KINDS[kind] or ("range_for" if parallel else "serial")
-            for kind, parallel, _, _ in compiled.tasks()
-        ]
         make_result: Callable[[list[Any]], Any] | None = None
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)
@@ -94,7 +92,7 @@ class Specializer:
         specialization = _core.Specialization(
             runtime.program,
             compiled,
-            [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
+            timings.task_labels(compiled, Location(source, source.tree, None), unit),
             self._slots,
             [(slot, *address) for slot, address in unit.addresses.values()],
             [(slot, dtype.code) for slot, dtype in enumerate(result_types, first_result)],
@@ -105,12 +103,14 @@ class Specializer:
         reports.book.keep_while(tag, specialization)
         return specialization
 
-    def _show(self, compiled: _core.CompiledKernel, listing: str, reasons: list[str]) -> None:
+    def _show(self, compiled: _core.CompiledKernel, listing: str) -> None:
         if listing:
             print(f"=== kernel {self._definition.source.name} ===\n{listing}", end="")
-        for (_, parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
+        for (_, parallel, lanes, site), (reason, _, _) in zip(
+            compiled.tasks(), compiled.spreads(), strict=True
+        ):
             if parallel and site and runtime.config.print_lanes and runtime.config.arch is Arch.x64:
-                width = f"1 lane, because {reason}" if reason else f"{lanes} lanes"
+                width = timings.describe_lanes(lanes, reason)
                 print(f"{self._unit.sites[site].location.file_and_line}: {width}")
 
 

@@ -96,16 +96,20 @@ def _stretch(values: np.ndarray, length: int) -> np.ndarray:
     return low + (high - low) * share[:, None]
 
 
+def as_resolution(res: Any) -> tuple[int, int]:
+    sides = tuple(res) if np.iterable(res) else (res, res)
+    if len(sides) != 2 or not all(1 <= side <= _MAX_SIDE for side in sides):
+        raise ValueError(f"`res` is one or two sizes from 1 to {_MAX_SIDE}, not {res!r}.")
+    return int(sides[0]), int(sides[1])
+
+
 class Drawing:
     """A picture of `res` pixels."""
 
     def __init__(self, res: Any, background_color: int) -> None:
         from taichi.ui._canvas import Canvas  # noqa: PLC0415 (loaded on use)
 
-        sides = tuple(res) if np.iterable(res) else (res, res)
-        if len(sides) != 2 or not all(1 <= side <= _MAX_SIDE for side in sides):
-            raise ValueError(f"`res` is one or two sizes from 1 to {_MAX_SIDE}, not {res!r}.")
-        self.res = int(sides[0]), int(sides[1])
+        self.res = as_resolution(res)
         self.background_color = background_color
         self._canvas = Canvas(*self.res)
         self.clear()

@@ -32,7 +32,9 @@ class Pace:
 class ScreenWindow:
     """It closes when it is dropped."""
 
-    def __init__(self, title: str, res: tuple[int, int], fullscreen: bool) -> None:
+    def __init__(
+        self, title: str, res: tuple[int, int], fullscreen: bool, option: str = "show_gui"
+    ) -> None:
         self._title = str(title).encode(errors="replace").decode()
         try:
             from taichi.ui._window import Window  # noqa: PLC0415 (it needs X11's libraries)
@@ -40,7 +42,7 @@ class ScreenWindow:
             self.native = Window(self._title, *res, fullscreen)
         except (ImportError, RuntimeError) as error:
             raise NoDisplayError(
-                f"No window can be opened ({error}). To draw without one, pass `show_gui=False` "
+                f"No window can be opened ({error}). To draw without one, pass `{option}=False` "
                 "or set TI_GUI_SHOW=0."
             ) from None
         self._frames, self._counted_since = 0, time.perf_counter()

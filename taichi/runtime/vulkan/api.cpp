@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <string_view>
+
 #include "taichi/runtime/device.h"
 
 namespace taichi::runtime::vulkan {
@@ -21,6 +24,20 @@ std::string cause_of(VkResult result) {
   }
 }
 
+// Those that the loader offers. A window may later draw on any device.
+std::vector<const char*> surface_extensions(PFN_vkGetInstanceProcAddr find) {
+  const auto list = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(
+      find(nullptr, "vkEnumerateInstanceExtensionProperties"));
+  const auto offered = enumerate<VkExtensionProperties>(
+      [&](uint32_t* count, VkExtensionProperties* items) { list(nullptr, count, items); });
+  std::vector<const char*> names{"VK_KHR_surface", "VK_KHR_xcb_surface", "VK_KHR_xlib_surface"};
+  std::erase_if(names, [&](std::string_view name) {
+    return std::ranges::none_of(offered,
+                                [&](const auto& each) { return each.extensionName == name; });
+  });
+  return names;
+}
+
 }  // namespace
 
 void check(VkResult result, const char* doing) {
@@ -35,13 +52,17 @@ Api::Api() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this text for each thread
   if (entry == nullptr)
     throw DeviceError(std::string("The Vulkan loader is missing: ") + dlerror() + ".");
-  const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+  find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
+  const std::vector<const char*> extensions = surface_extensions(find);
+  has_surfaces = !extensions.empty();
 
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "taichi",
                                       .apiVersion = VK_API_VERSION_1_2};
   const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                  .pApplicationInfo = &application};
+                                  .pApplicationInfo = &application,
+                                  .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
+                                  .ppEnabledExtensionNames = extensions.data()};
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
   check(create(&info, nullptr, &instance), "start");
 #define TAICHI_LOAD(name) name = reinterpret_cast<PFN_vk##name>(find(instance, "vk" #name));

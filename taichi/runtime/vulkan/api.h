@@ -42,6 +42,8 @@ class Api {
   void load_device_functions(VkDevice device);
 
   VkInstance instance = nullptr;
+  PFN_vkGetInstanceProcAddr find = nullptr;
+  bool has_surfaces = false;  // The extensions that windows need.
 
   // NOLINTBEGIN(readability-identifier-naming): Vulkan's names
 #define TAICHI_DECLARE(name) PFN_vk##name name = nullptr;

@@ -67,12 +67,29 @@ VkPhysicalDevice choose(const Api& vk, std::optional<int> number, bool only_hard
 }  // namespace
 
 Connection::Connection(std::optional<int> number, bool only_hardware) {
-  VkPhysicalDevice physical = choose(vk, number, only_hardware);
-  note_properties(physical);
-  create_device(physical);
+  physical_device = choose(vk, number, only_hardware);
+  note_properties(physical_device);
+  create_device(physical_device);
 }
 
 Connection::~Connection() { vk.DestroyDevice(device, nullptr); }
+
+// The specification orders types so that the first that fits is the plainest and quickest.
+uint32_t Connection::memory_type(const VkMemoryRequirements& needs, bool for_host) const {
+  constexpr VkFlags kMappable =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  const VkFlags required = for_host ? kMappable : VkFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+  for (const VkFlags wanted :
+       {for_host ? required | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : required, required}) {
+    for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
+      const auto& [flags, heap] = memory.memoryTypes[type];
+      const bool fits = needs.size <= memory.memoryHeaps[heap].size;
+      if ((needs.memoryTypeBits >> type & 1) != 0 && (flags & wanted) == wanted && fits)
+        return type;
+    }
+  }
+  throw std::bad_alloc();
+}
 
 void Connection::note_properties(VkPhysicalDevice physical) {
   VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
@@ -100,23 +117,33 @@ void Connection::note_properties(VkPhysicalDevice physical) {
       enumerate<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
         vk.GetPhysicalDeviceQueueFamilyProperties(physical, count, items);
       });
-  const auto computes = std::ranges::find_if(
-      families, [](const auto& each) { return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  const auto first_with = [&](VkQueueFlags flags) {
+    return std::ranges::find_if(
+        families, [&](const auto& each) { return (each.queueFlags & flags) == flags; });
+  };
+  auto computes = first_with(VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT);
+  draws = computes != families.end();
+  if (!draws) computes = first_with(VK_QUEUE_COMPUTE_BIT);
   if (computes == families.end()) throw DeviceError("The Vulkan device has no compute queue.");
   family = computes - families.begin();
   timestamp_bits = computes->timestampValidBits;
 }
 
 void Connection::create_device(VkPhysicalDevice physical) {
-  const char* const extension = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
   const auto extensions =
       enumerate<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
         check(vk.EnumerateDeviceExtensionProperties(physical, nullptr, count, items),
               "list its extensions");
       });
-  const bool has_extension = std::ranges::any_of(extensions, [&](const auto& each) {
-    return std::string_view(each.extensionName) == extension;
-  });
+  std::vector<const char*> enabled_extensions;
+  const auto enable = [&](const char* name) {
+    const bool is_offered = std::ranges::any_of(
+        extensions, [&](const auto& each) { return std::string_view(each.extensionName) == name; });
+    if (is_offered) enabled_extensions.push_back(name);
+    return is_offered;
+  };
+  const bool has_extension = enable(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
+  has_swapchains = draws && vk.has_surfaces && enable(VK_KHR_SWAPCHAIN_EXTENSION_NAME);
 
   Features offered(has_extension);
   Features wanted(has_extension);
@@ -147,12 +174,13 @@ void Connection::create_device(VkPhysicalDevice physical) {
                                            .queueFamilyIndex = family,
                                            .queueCount = 1,
                                            .pQueuePriorities = &priority};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = &wanted.all,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue_info,
-                                .enabledExtensionCount = has_extension ? 1U : 0U,
-                                .ppEnabledExtensionNames = &extension};
+  const VkDeviceCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+      .pNext = &wanted.all,
+      .queueCreateInfoCount = 1,
+      .pQueueCreateInfos = &queue_info,
+      .enabledExtensionCount = static_cast<uint32_t>(enabled_extensions.size()),
+      .ppEnabledExtensionNames = enabled_extensions.data()};
   check(vk.CreateDevice(physical, &info, nullptr, &device), "open the device");
   vk.load_device_functions(device);
   vk.GetDeviceQueue(device, family, 0, &queue);

@@ -16,25 +16,6 @@ constexpr VkPipelineStageFlags kStages =
 constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
 
-// A handle of the device, with the function that destroys it.
-template <class Handle>
-class Owned {
- public:
-  using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
-
-  Owned(std::shared_ptr<Connection> connection, Destroy destroy)
-      : connection_(std::move(connection)), destroy_(destroy) {}
-  Owned(const Owned&) = delete;
-  Owned& operator=(const Owned&) = delete;
-  ~Owned() { destroy_(connection_->device, handle, nullptr); }
-
-  Handle handle = nullptr;
-
- private:
-  std::shared_ptr<Connection> connection_;
-  Destroy destroy_;
-};
-
 struct Buffer : gpu::Buffer {
   explicit Buffer(const std::shared_ptr<Connection>& c)
       : memory(c, c->vk.FreeMemory), buffer(c, c->vk.DestroyBuffer) {}
@@ -128,7 +109,7 @@ class Driver : public gpu::Driver {
     const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size,
-                                       memory_type(needs, for_host)};
+                                       connection_->memory_type(needs, for_host)};
     check_memory(vk_.AllocateMemory(device_, &request, nullptr, &made->memory.handle));
     check_memory(vk_.BindBufferMemory(device_, made->buffer.handle, made->memory.handle, 0));
     if (for_host) {
@@ -252,6 +233,7 @@ class Driver : public gpu::Driver {
     const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                             .commandBufferCount = 1,
                             .pCommandBuffers = &batch_->commands};
+    const std::scoped_lock lock(connection_->queue_mutex);
     check(vk_.QueueSubmit(connection_->queue, 1, &info, batch_->fence.handle), "submit work");
   }
 
@@ -283,24 +265,6 @@ class Driver : public gpu::Driver {
     vk_.CmdPipelineBarrier(batch_->commands, kStages, stages, 0, 1, &all, 0, nullptr, 0, nullptr);
   }
 
-  // The specification orders types so that the first that fits is the plainest and quickest.
-  uint32_t memory_type(const VkMemoryRequirements& needs, bool for_host) const {
-    constexpr VkFlags kMappable =
-        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    const VkPhysicalDeviceMemoryProperties& memory = connection_->memory;
-    const VkFlags required = for_host ? kMappable : VkFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
-    for (const VkFlags wanted :
-         {for_host ? required | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : required, required}) {
-      for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-        const auto& [flags, heap] = memory.memoryTypes[type];
-        const bool fits = needs.size <= memory.memoryHeaps[heap].size;
-        if ((needs.memoryTypeBits >> type & 1) != 0 && (flags & wanted) == wanted && fits)
-          return type;
-      }
-    }
-    throw std::bad_alloc();
-  }
-
   std::shared_ptr<Connection> connection_;
   const Api& vk_ = connection_->vk;
   VkDevice device_ = connection_->device;
@@ -319,6 +283,7 @@ Opened open(std::optional<int> number, bool only_hardware) {
   const auto driver = std::make_shared<Driver>(connection);
   const VkPhysicalDeviceLimits& limits = connection->properties.limits;
   return {.driver = driver,
+          .connection = connection,
           .features = connection->features,
           .pushed_words = static_cast<int>(driver->pushed_bytes() / sizeof(Word)),
           .max_block_size = static_cast<int>(

@@ -8,8 +8,11 @@
 
 namespace taichi::runtime::vulkan {
 
+class Connection;
+
 struct Opened {
   std::shared_ptr<gpu::Driver> driver;
+  std::shared_ptr<Connection> connection;
   std::set<std::string> features;  // The optional ones that it has, by Vulkan's names.
   int pushed_words;
   int max_block_size;

@@ -1,8 +1,10 @@
 #include "taichi/ui/window/window.h"
 
+#define GLFW_INCLUDE_VULKAN
 #include <GLFW/glfw3.h>
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 #include <utility>
 
@@ -53,6 +55,9 @@ void Window::listen() {
   glfwSetMouseButtonCallback(handle(), [](GLFWwindow* handle, int button, int action, int) {
     of(handle).record(action, button_name(button));
   });
+  glfwSetCharCallback(handle(), [](GLFWwindow* handle, unsigned letter) {
+    of(handle).text_ += static_cast<char32_t>(letter);
+  });
   glfwSetWindowCloseCallback(handle(),
                              [](GLFWwindow* handle) { of(handle).record(GLFW_PRESS, "WMClose"); });
   glfwSetCursorPosCallback(
@@ -85,8 +90,20 @@ std::array<int, 2> Window::size() const {
 
 void Window::set_title(const std::string& title) { glfwSetWindowTitle(handle(), title.c_str()); }
 
+void Window::set_free(int x, int y) const {
+  glfwSetWindowAttrib(handle(), GLFW_RESIZABLE, GLFW_TRUE);
+  glfwSetWindowPos(handle(), x, y);
+}
+
+uintptr_t Window::create_surface(uintptr_t instance) const {
+  VkSurfaceKHR surface = nullptr;
+  glfwCreateWindowSurface(std::bit_cast<VkInstance>(instance), handle(), nullptr, &surface);
+  return std::bit_cast<uintptr_t>(surface);
+}
+
 std::vector<Event> Window::take_events() {
   glfwPollEvents();
+  taken_text_ = std::exchange(text_, {});
   return std::exchange(events_, {});
 }
 

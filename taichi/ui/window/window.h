@@ -33,8 +33,14 @@ class Window {
   // In pixels. A window manager may have chosen another size than the one asked for.
   std::array<int, 2> size() const;
   void set_title(const std::string& title);
+  // Lets the user change its size, and puts its upper left corner there on the screen.
+  void set_free(int x, int y) const;
+  // Takes a VkInstance and gives a VkSurfaceKHR, or zero if there can be none.
+  uintptr_t create_surface(uintptr_t instance) const;
   // What has happened since the last call.
   std::vector<Event> take_events();
+  // What was typed with the events that were last taken.
+  const std::u32string& typed() const { return taken_text_; }
 
  private:
   static Window& of(GLFWwindow* handle);
@@ -44,6 +50,8 @@ class Window {
 
   std::array<double, 2> cursor_{};
   std::vector<Event> events_;
+  std::u32string text_;
+  std::u32string taken_text_;
   std::unique_ptr<GLFWwindow, void (*)(GLFWwindow*)> handle_;
 };
 

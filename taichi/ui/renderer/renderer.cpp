@@ -1,0 +1,141 @@
+#include "taichi/ui/renderer/renderer.h"
+
+#include <algorithm>
+
+#include "taichi/runtime/device.h"
+
+namespace taichi::ui {
+namespace {
+
+constexpr size_t kFirstUploadBytes = 1 << 20;
+constexpr size_t kUploadAlignment = 16;
+constexpr size_t kPixelBytes = 4;
+
+}  // namespace
+
+Renderer::Image::Image(const Gpu& gpu, VkExtent2D size, VkImageAspectFlags aspect)
+    : memory(gpu.connection, gpu.vk.FreeMemory),
+      image(gpu.connection, gpu.DestroyImage),
+      view(gpu.connection, gpu.DestroyImageView) {
+  const bool is_color = aspect == VK_IMAGE_ASPECT_COLOR_BIT;
+  const VkImageUsageFlags use =
+      is_color ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT : VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
+  const VkImageCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+                               .imageType = VK_IMAGE_TYPE_2D,
+                               .format = is_color ? kColorFormat : kDepthFormat,
+                               .extent = {size.width, size.height, 1},
+                               .mipLevels = 1,
+                               .arrayLayers = 1,
+                               .samples = VK_SAMPLE_COUNT_1_BIT,
+                               .usage = use | VK_IMAGE_USAGE_TRANSFER_SRC_BIT};
+  check(gpu.CreateImage(gpu.device, &info, nullptr, &image.handle), "make an image");
+  VkMemoryRequirements needs;
+  gpu.GetImageMemoryRequirements(gpu.device, image.handle, &needs);
+  gpu.allocate(memory, needs, false);
+  check(gpu.BindImageMemory(gpu.device, image.handle, memory.handle, 0), "make an image");
+  const VkImageViewCreateInfo view_info{.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+                                        .image = image.handle,
+                                        .viewType = VK_IMAGE_VIEW_TYPE_2D,
+                                        .format = info.format,
+                                        .subresourceRange = {aspect, 0, 1, 0, 1}};
+  check(gpu.CreateImageView(gpu.device, &view_info, nullptr, &view.handle), "make an image");
+}
+
+Renderer::Target::Target(const Gpu& gpu, VkRenderPass pass, VkExtent2D size)
+    : size(size),
+      color(gpu, size, VK_IMAGE_ASPECT_COLOR_BIT),
+      depth(gpu, size, VK_IMAGE_ASPECT_DEPTH_BIT),
+      framebuffer(gpu.connection, gpu.DestroyFramebuffer) {
+  const std::array views{color.view.handle, depth.view.handle};
+  const VkFramebufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
+                                     .renderPass = pass,
+                                     .attachmentCount = views.size(),
+                                     .pAttachments = views.data(),
+                                     .width = size.width,
+                                     .height = size.height,
+                                     .layers = 1};
+  check(gpu.CreateFramebuffer(gpu.device, &info, nullptr, &framebuffer.handle),
+        "make a framebuffer");
+}
+
+Renderer::Renderer(std::shared_ptr<Connection> connection) : gpu_(std::move(connection)) {
+  uploads_.emplace_back(gpu_, kFirstUploadBytes);
+}
+
+VkInstance Renderer::instance_for_surfaces() const {
+  return gpu_.connection->has_swapchains ? gpu_.vk.instance : nullptr;
+}
+
+bool Renderer::attach(VkSurfaceKHR surface, bool vsync) {
+  if (!swapchain_.emplace(gpu_, surface, vsync).is_possible()) swapchain_.reset();
+  return swapchain_.has_value();
+}
+
+VkDeviceAddress Renderer::upload(std::span<const std::byte> bytes) {
+  if (uploaded_ + bytes.size() > uploads_.back().size) {
+    uploads_.emplace_back(gpu_, uploads_.back().size * 3 / 2 + bytes.size());
+    uploaded_ = 0;
+  }
+  const size_t start = uploaded_;
+  std::ranges::copy(bytes, uploads_.back().mapped + start);
+  uploaded_ += (bytes.size() + kUploadAlignment - 1) / kUploadAlignment * kUploadAlignment;
+  return uploads_.back().address + start;
+}
+
+void Renderer::record(VkCommandBuffer commands, const Draw& draw) {
+  gpu_.vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS,
+                          pipelines_.get(draw.style, draw.has_depth));
+  gpu_.CmdSetScissor(commands, 0, 1, &draw.scissor);
+  gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), VK_SHADER_STAGE_ALL_GRAPHICS, 0,
+                           draw.constants.size(), draw.constants.data());
+  gpu_.CmdDraw(commands, draw.vertices, draw.instances, 0, 0);
+}
+
+void Renderer::draw(VkExtent2D size, std::array<float, 3> background, std::span<const Draw> draws) {
+  const VkPhysicalDeviceLimits& limits = gpu_.connection->properties.limits;
+  const uint32_t longest = std::min(limits.maxFramebufferWidth, limits.maxFramebufferHeight);
+  if (std::max(size.width, size.height) > longest) {
+    throw runtime::DeviceError("A side of a window has at most " + std::to_string(longest) +
+                               " pixels on this device.");
+  }
+  if (!target_ || target_->size.width != size.width || target_->size.height != size.height)
+    target_.emplace(gpu_, pipelines_.pass(), size);
+
+  const std::array<VkClearValue, 2> clears{
+      {{.color = {{background[0], background[1], background[2], 1}}}, {.depthStencil = {}}}};
+  const VkRenderPassBeginInfo pass{.sType = VK_STRUCTURE_TYPE_RENDER_PASS_BEGIN_INFO,
+                                   .renderPass = pipelines_.pass(),
+                                   .framebuffer = target_->framebuffer.handle,
+                                   .renderArea = {{}, size},
+                                   .clearValueCount = clears.size(),
+                                   .pClearValues = clears.data()};
+  const auto height = static_cast<float>(size.height);
+  const VkViewport upwards{0, height, static_cast<float>(size.width), -height, 0, 1};
+  gpu_.run([&](VkCommandBuffer commands) {
+    gpu_.CmdBeginRenderPass(commands, &pass, VK_SUBPASS_CONTENTS_INLINE);
+    gpu_.CmdSetViewport(commands, 0, 1, &upwards);
+    for (const Draw& each : draws) record(commands, each);
+    gpu_.CmdEndRenderPass(commands);
+  });
+  while (uploads_.size() > 1) uploads_.pop_front();
+  uploaded_ = 0;
+}
+
+std::span<const std::byte> Renderer::read(VkImageAspectFlags aspect) {
+  Target& target = target_.value();
+  const auto [width, height] = target.size;
+  const HostBuffer& copy =
+      target.copy ? *target.copy : target.copy.emplace(gpu_, kPixelBytes * width * height);
+  const Image& source = aspect == VK_IMAGE_ASPECT_COLOR_BIT ? target.color : target.depth;
+  const VkBufferImageCopy whole{.imageSubresource = {aspect, 0, 0, 1},
+                                .imageExtent = {width, height, 1}};
+  gpu_.run([&](VkCommandBuffer commands) {
+    gpu_.CmdCopyImageToBuffer(commands, source.image.handle, VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL,
+                              copy.buffer.handle, 1, &whole);
+  });
+  return {copy.mapped, copy.size};
+}
+
+void Renderer::present() { swapchain_.value().present(target_.value().color.image.handle, size()); }
+
+}  // namespace taichi::ui
