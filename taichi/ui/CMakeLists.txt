@@ -15,7 +15,8 @@ add_ui_module(imgui external_imgui)
 add_ui_module(renderer taichi_runtime)
 
 # Each shader becomes a header, with its SPIR-V in an array.
-file(GLOB shaders CONFIGURE_DEPENDS renderer/shaders/*.vert renderer/shaders/*.frag)
+file(GLOB shaders CONFIGURE_DEPENDS renderer/shaders/*.vert renderer/shaders/*.frag
+     renderer/shaders/*.comp)
 file(GLOB shader_includes CONFIGURE_DEPENDS renderer/shaders/*.glsl)
 foreach(shader ${shaders})
   cmake_path(GET shader FILENAME name)

@@ -25,8 +25,17 @@ def _unit(vector: np.ndarray, problem: str) -> np.ndarray:
     return np.asarray(vector / length)
 
 
+def _vector_property(name: str) -> Any:
+    return property(
+        lambda camera: Vector(getattr(camera, f"_{name}").tolist()),
+        lambda camera, vector: getattr(camera, name)(*vector),
+    )
+
+
 class Camera:
     """It starts at the origin, and looks along z with y upwards."""
+
+    curr_position, curr_lookat, curr_up = map(_vector_property, ("position", "lookat", "up"))
 
     def __init__(self) -> None:
         self._position, self._lookat, self._up = np.zeros(3), np.eye(3)[2], np.eye(3)[1]
@@ -34,18 +43,6 @@ class Camera:
         self._left, self._right, self._top, self._bottom = -1.0, 1.0, -1.0, 1.0
         self._near, self._far = 0.1, 1000.0
         self._last_seen: tuple[float, np.ndarray] | None = None  # The time, and the cursor.
-
-    @property
-    def curr_position(self) -> Any:
-        return Vector(self._position.tolist())
-
-    @property
-    def curr_lookat(self) -> Any:
-        return Vector(self._lookat.tolist())
-
-    @property
-    def curr_up(self) -> Any:
-        return Vector(self._up.tolist())
 
     def position(self, x: float, y: float, z: float) -> None:
         self._position = np.array(triple("position", (x, y, z)))

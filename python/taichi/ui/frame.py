@@ -15,7 +15,7 @@ from taichi.ui import packing
 from taichi.ui.packing import Packed
 from taichi.ui.shapes import Shapes, Style, Triple
 
-_CONSTANTS = struct.Struct("8Q 4f 4i f 2i")
+_CONSTANTS = struct.Struct("8Q 4f 4i f 3i")
 _ARRAYS = ("positions", "normals", "colors", "radii", "indices", "transforms", "image")
 
 
@@ -134,6 +134,7 @@ def _describe(shapes: Shapes, addresses: dict[int, int], size: tuple[int, ...]) 
         shapes.size,
         shapes.two_sided,
         shapes.style is Style.wireframe,
+        shapes.vertices,
     )
     edges = shapes.box or (0, 0, *size)
     left, top, right, bottom = (

@@ -104,14 +104,14 @@ def triangles(
 ) -> Shapes:
     shapes = _connect(Style.mesh, vertices, indices, part)
     _paint(shapes, color, per_vertex_color, has_alpha)
-    shapes.vertices -= shapes.vertices % 3
+    shapes.vertices = shapes.vertices // 3 * 3 if shapes.positions.shape[0] else 0
     return shapes
 
 
 def give_normals(mesh: Shapes, normals: Any) -> None:
     if normals is not None:
         mesh.normals = _for_each("normals", packing.positions("normals", normals), mesh)
-    elif mesh.vertices and mesh.positions.shape[0]:
+    elif mesh.vertices:
         mesh.normals = packing.normals(
             mesh.positions, mesh.indices, mesh.index_offset, mesh.vertices, mesh.vertex_offset
         )

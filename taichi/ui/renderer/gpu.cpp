@@ -63,23 +63,25 @@ void Gpu::allocate(Owned<VkDeviceMemory>& memory, const VkMemoryRequirements& ne
   check(vk.AllocateMemory(device, &request, nullptr, &memory.handle), "find memory for a window");
 }
 
-HostBuffer::HostBuffer(const Gpu& gpu, size_t bytes)
+Buffer::Buffer(const Gpu& gpu, size_t bytes, bool for_host)
     : memory(gpu.connection, gpu.vk.FreeMemory),
       buffer(gpu.connection, gpu.vk.DestroyBuffer),
       size(bytes) {
-  const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                                .size = bytes,
-                                .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-                                         VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
-                                         VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
+  const VkBufferCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+      .size = bytes,
+      .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT |
+               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
   check(gpu.vk.CreateBuffer(gpu.device, &info, nullptr, &buffer.handle), "make a buffer");
   VkMemoryRequirements needs;
   gpu.vk.GetBufferMemoryRequirements(gpu.device, buffer.handle, &needs);
-  gpu.allocate(memory, needs, true);
+  gpu.allocate(memory, needs, for_host);
   check(gpu.vk.BindBufferMemory(gpu.device, buffer.handle, memory.handle, 0), "make a buffer");
-  check(gpu.vk.MapMemory(gpu.device, memory.handle, 0, VK_WHOLE_SIZE, 0,
-                         reinterpret_cast<void**>(&mapped)),
-        "map a buffer");
+  if (for_host) {
+    check(gpu.vk.MapMemory(gpu.device, memory.handle, 0, VK_WHOLE_SIZE, 0,
+                           reinterpret_cast<void**>(&mapped)),
+          "map a buffer");
+  }
   const VkBufferDeviceAddressInfo where{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
                                         .buffer = buffer.handle};
   address = gpu.vk.GetBufferDeviceAddress(gpu.device, &where);

@@ -18,7 +18,7 @@ using runtime::vulkan::Owned;
   X(CreateImageView) X(DestroyImageView) X(CreateFramebuffer) X(DestroyFramebuffer)                \
   X(CreateRenderPass) X(DestroyRenderPass) X(CreateGraphicsPipelines) X(QueueWaitIdle)             \
   X(CmdBeginRenderPass) X(CmdEndRenderPass) X(CmdSetViewport) X(CmdSetScissor) X(CmdDraw)          \
-  X(CmdBlitImage) X(CmdCopyImageToBuffer)                                                          \
+  X(CmdBindIndexBuffer) X(CmdDrawIndexed) X(CmdBlitImage) X(CmdCopyImageToBuffer)                  \
   X(DestroySurfaceKHR) X(GetPhysicalDeviceSurfaceSupportKHR) X(GetPhysicalDeviceSurfaceFormatsKHR) \
   X(GetPhysicalDeviceSurfaceCapabilitiesKHR) X(GetPhysicalDeviceSurfacePresentModesKHR)            \
   X(CreateSwapchainKHR) X(DestroySwapchainKHR) X(GetSwapchainImagesKHR) X(AcquireNextImageKHR)     \
@@ -53,13 +53,13 @@ class Gpu {
   VkCommandBuffer commands_ = nullptr;
 };
 
-// Memory that both the host and shaders reach.
-struct HostBuffer {
-  HostBuffer(const Gpu& gpu, size_t bytes);
+// Memory that shaders reach by address.
+struct Buffer {
+  Buffer(const Gpu& gpu, size_t bytes, bool for_host);
 
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
-  std::byte* mapped = nullptr;
+  std::byte* mapped = nullptr;  // Null for the device's own memory.
   VkDeviceAddress address = 0;
   size_t size;
 };

@@ -6,6 +6,7 @@
 // The build makes these from the files in shaders/.
 #include "balls.frag.h"
 #include "balls.vert.h"
+#include "corners.comp.h"
 #include "lines.frag.h"
 #include "lines.vert.h"
 #include "mesh.frag.h"
@@ -15,6 +16,23 @@
 
 namespace taichi::ui {
 namespace {
+
+struct Shader {
+  Shader(const Gpu& gpu, VkShaderStageFlagBits kind, std::span<const uint32_t> code)
+      : module(gpu.connection, gpu.vk.DestroyShaderModule) {
+    const VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                        .codeSize = code.size_bytes(),
+                                        .pCode = code.data()};
+    check(gpu.vk.CreateShaderModule(gpu.device, &info, nullptr, &module.handle), "load a shader");
+    stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+             .stage = kind,
+             .module = module.handle,
+             .pName = "main"};
+  }
+
+  Owned<VkShaderModule> module;
+  VkPipelineShaderStageCreateInfo stage{};
+};
 
 struct Shaders {
   std::span<const uint32_t> vertex;
@@ -66,7 +84,7 @@ Pipelines::Pipelines(const Gpu& gpu)
                                     .pSubpasses = &subpass};
   check(gpu.CreateRenderPass(gpu.device, &pass, nullptr, &pass_.handle), "make a render pass");
 
-  const VkPushConstantRange range{VK_SHADER_STAGE_ALL_GRAPHICS, 0, kMaxConstantBytes};
+  const VkPushConstantRange range{kStages, 0, kMaxConstantBytes};
   const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                           .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &range};
@@ -82,24 +100,22 @@ VkPipeline Pipelines::get(Style style, bool has_depth) {
   return pipeline;
 }
 
+VkPipeline Pipelines::corner_lister() {
+  if (corner_lister_.handle != nullptr) return corner_lister_.handle;
+  const Shader shader(gpu_, VK_SHADER_STAGE_COMPUTE_BIT, corners_comp);
+  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                         .stage = shader.stage,
+                                         .layout = layout()};
+  check(gpu_.vk.CreateComputePipelines(gpu_.device, nullptr, 1, &info, nullptr,
+                                       &corner_lister_.handle),
+        "compile a shader");
+  return corner_lister_.handle;
+}
+
 void Pipelines::compile(Style style, bool has_depth, VkPipeline& pipeline) const {
-  Owned<VkShaderModule> vertex(gpu_.connection, gpu_.vk.DestroyShaderModule);
-  Owned<VkShaderModule> fragment(gpu_.connection, gpu_.vk.DestroyShaderModule);
-  const auto load = [&](VkShaderStageFlagBits stage, std::span<const uint32_t> code,
-                        VkShaderModule& module) {
-    const VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = code.size_bytes(),
-                                        .pCode = code.data()};
-    check(gpu_.vk.CreateShaderModule(gpu_.device, &info, nullptr, &module), "load a shader");
-    return VkPipelineShaderStageCreateInfo{
-        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-        .stage = stage,
-        .module = module,
-        .pName = "main"};
-  };
-  const std::array stages{
-      load(VK_SHADER_STAGE_VERTEX_BIT, shaders_of(style).vertex, vertex.handle),
-      load(VK_SHADER_STAGE_FRAGMENT_BIT, shaders_of(style).fragment, fragment.handle)};
+  const Shader vertex(gpu_, VK_SHADER_STAGE_VERTEX_BIT, shaders_of(style).vertex);
+  const Shader fragment(gpu_, VK_SHADER_STAGE_FRAGMENT_BIT, shaders_of(style).fragment);
+  const std::array stages{vertex.stage, fragment.stage};
 
   const VkPipelineVertexInputStateCreateInfo no_input{
       VK_STRUCTURE_TYPE_PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO};

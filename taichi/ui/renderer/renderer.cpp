@@ -10,6 +10,12 @@ namespace {
 constexpr size_t kFirstUploadBytes = 1 << 20;
 constexpr size_t kUploadAlignment = 16;
 constexpr size_t kPixelBytes = 4;
+constexpr uint32_t kCornersInGroup = 3 * 128;
+constexpr uint32_t kMaxGroups = 65535;
+
+bool is_mesh(const Draw& draw) {
+  return draw.style == Style::mesh || draw.style == Style::wireframe;
+}
 
 }  // namespace
 
@@ -59,7 +65,7 @@ Renderer::Target::Target(const Gpu& gpu, VkRenderPass pass, VkExtent2D size)
 }
 
 Renderer::Renderer(std::shared_ptr<Connection> connection) : gpu_(std::move(connection)) {
-  uploads_.emplace_back(gpu_, kFirstUploadBytes);
+  uploads_.emplace_back(gpu_, kFirstUploadBytes, true);
 }
 
 VkInstance Renderer::instance_for_surfaces() const {
@@ -73,7 +79,7 @@ bool Renderer::attach(VkSurfaceKHR surface, bool vsync) {
 
 VkDeviceAddress Renderer::upload(std::span<const std::byte> bytes) {
   if (uploaded_ + bytes.size() > uploads_.back().size) {
-    uploads_.emplace_back(gpu_, uploads_.back().size * 3 / 2 + bytes.size());
+    uploads_.emplace_back(gpu_, uploads_.back().size * 3 / 2 + bytes.size(), true);
     uploaded_ = 0;
   }
   const size_t start = uploaded_;
@@ -82,13 +88,47 @@ VkDeviceAddress Renderer::upload(std::span<const std::byte> bytes) {
   return uploads_.back().address + start;
 }
 
-void Renderer::record(VkCommandBuffer commands, const Draw& draw) {
-  gpu_.vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS,
-                          pipelines_.get(draw.style, draw.has_depth));
-  gpu_.CmdSetScissor(commands, 0, 1, &draw.scissor);
-  gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), VK_SHADER_STAGE_ALL_GRAPHICS, 0,
-                           draw.constants.size(), draw.constants.data());
-  gpu_.CmdDraw(commands, draw.vertices, draw.instances, 0, 0);
+void Renderer::list_corners(VkCommandBuffer commands, std::span<const Draw> draws) {
+  size_t bytes = 0;
+  for (const Draw& draw : draws) bytes += is_mesh(draw) ? sizeof(uint32_t) * draw.vertices : 0;
+  if (bytes == 0) return;
+  const Buffer& corners = corners_ && corners_->size >= bytes
+                              ? *corners_
+                              : corners_.emplace(gpu_, bytes + bytes / 2, false);
+  gpu_.vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.corner_lister());
+  for (VkDeviceAddress next = corners.address; const Draw& draw : draws) {
+    if (!is_mesh(draw)) continue;
+    const auto size = static_cast<uint32_t>(draw.constants.size());
+    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kStages, 0, size,
+                             draw.constants.data());
+    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kStages, size, sizeof next, &next);
+    gpu_.vk.CmdDispatch(commands, std::min(draw.vertices / kCornersInGroup + 1, kMaxGroups), 1, 1);
+    next += sizeof(uint32_t) * draw.vertices;
+  }
+  const VkMemoryBarrier listed{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
+                               VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_INDEX_READ_BIT};
+  gpu_.vk.CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                             VK_PIPELINE_STAGE_VERTEX_INPUT_BIT, 0, 1, &listed, 0, nullptr, 0,
+                             nullptr);
+  gpu_.CmdBindIndexBuffer(commands, corners.buffer.handle, 0, VK_INDEX_TYPE_UINT32);
+}
+
+void Renderer::record(VkCommandBuffer commands, std::span<const Draw> draws) {
+  for (uint32_t first_corner = 0; const Draw& draw : draws) {
+    gpu_.vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS,
+                            pipelines_.get(draw.style, draw.has_depth));
+    gpu_.CmdSetScissor(commands, 0, 1, &draw.scissor);
+    std::array<char, kMaxConstantBytes> constants{};
+    draw.constants.copy(constants.data(), constants.size());
+    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kStages, 0, constants.size(),
+                             constants.data());
+    if (is_mesh(draw)) {
+      gpu_.CmdDrawIndexed(commands, draw.vertices, draw.instances, first_corner, 0, 0);
+      first_corner += draw.vertices;
+    } else {
+      gpu_.CmdDraw(commands, draw.vertices, draw.instances, 0, 0);
+    }
+  }
 }
 
 void Renderer::draw(VkExtent2D size, std::array<float, 3> background, std::span<const Draw> draws) {
@@ -112,9 +152,10 @@ void Renderer::draw(VkExtent2D size, std::array<float, 3> background, std::span<
   const auto height = static_cast<float>(size.height);
   const VkViewport upwards{0, height, static_cast<float>(size.width), -height, 0, 1};
   gpu_.run([&](VkCommandBuffer commands) {
+    list_corners(commands, draws);
     gpu_.CmdBeginRenderPass(commands, &pass, VK_SUBPASS_CONTENTS_INLINE);
     gpu_.CmdSetViewport(commands, 0, 1, &upwards);
-    for (const Draw& each : draws) record(commands, each);
+    record(commands, draws);
     gpu_.CmdEndRenderPass(commands);
   });
   while (uploads_.size() > 1) uploads_.pop_front();
@@ -124,8 +165,8 @@ void Renderer::draw(VkExtent2D size, std::array<float, 3> background, std::span<
 std::span<const std::byte> Renderer::read(VkImageAspectFlags aspect) {
   Target& target = target_.value();
   const auto [width, height] = target.size;
-  const HostBuffer& copy =
-      target.copy ? *target.copy : target.copy.emplace(gpu_, kPixelBytes * width * height);
+  const Buffer& copy =
+      target.copy ? *target.copy : target.copy.emplace(gpu_, kPixelBytes * width * height, true);
   const Image& source = aspect == VK_IMAGE_ASPECT_COLOR_BIT ? target.color : target.depth;
   const VkBufferImageCopy whole{.imageSubresource = {aspect, 0, 0, 1},
                                 .imageExtent = {width, height, 1}};

@@ -54,17 +54,19 @@ class Renderer {
     Image color;
     Image depth;
     Owned<VkFramebuffer> framebuffer;
-    std::optional<HostBuffer> copy;
+    std::optional<Buffer> copy;
   };
 
-  void record(VkCommandBuffer commands, const Draw& draw);
+  void list_corners(VkCommandBuffer commands, std::span<const Draw> draws);
+  void record(VkCommandBuffer commands, std::span<const Draw> draws);
 
   Gpu gpu_;
   Pipelines pipelines_{gpu_};
   std::optional<Target> target_;
+  std::optional<Buffer> corners_;  // Of all the meshes of a frame, in order.
   std::optional<Swapchain> swapchain_;
-  std::deque<HostBuffer> uploads_;  // Each is larger than the one before.
-  size_t uploaded_ = 0;             // Into the last.
+  std::deque<Buffer> uploads_;  // Each is larger than the one before.
+  size_t uploaded_ = 0;         // Into the last.
 };
 
 }  // namespace taichi::ui

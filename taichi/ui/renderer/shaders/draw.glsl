@@ -6,6 +6,7 @@
 
 layout(buffer_reference, buffer_reference_align = 4) readonly buffer Floats { float at[]; };
 layout(buffer_reference, buffer_reference_align = 4) readonly buffer Ints { int at[]; };
+layout(buffer_reference, buffer_reference_align = 4) writeonly buffer Corners { int at[]; };
 
 struct Light {
   vec4 position;  // As the camera sees it.
@@ -39,6 +40,8 @@ layout(push_constant) uniform Draw {
   float size;  // A radius or a width.
   int is_two_sided;
   int is_wireframe;
+  int corner_count;
+  Corners corners;  // The renderer adds this one.
 } draw;
 
 #define GIVEN(numbers) (uvec2(draw.numbers) != uvec2(0))
