@@ -5,6 +5,7 @@ It uses only Taichi's public names, so it runs on Taichi too.
 
 import sys
 import timeit
+from collections.abc import Callable
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def main() -> None:
         "79,202 triangles": lambda: scene.mesh(vertices, indices),
     }.items():
 
-        def frame(draw=draw) -> None:  # type: ignore[no-untyped-def]
+        def frame(draw: Callable[[], None] = draw) -> None:
             draw()
             scene.point_light((1, 2, 3), (1, 1, 1))
             canvas.scene(scene)

@@ -14,7 +14,8 @@ namespace py = pybind11;
 namespace taichi::ui {
 namespace {
 
-using DrawTuple = std::tuple<int, bool, uint32_t, uint32_t, std::array<int, 4>, std::string>;
+using DrawTuple =
+    std::tuple<int, bool, uint32_t, uint32_t, uint32_t, std::array<int, 4>, std::string>;
 
 std::shared_ptr<Renderer> open(const std::optional<py::capsule>& shared,
                                std::optional<int> device) {
@@ -27,16 +28,16 @@ std::shared_ptr<Renderer> open(const std::optional<py::capsule>& shared,
 }
 
 void draw(Renderer& renderer, std::array<uint32_t, 2> size, std::array<float, 3> background,
-          const std::vector<DrawTuple>& given) {
+          const std::vector<std::string>& stages, const std::vector<DrawTuple>& given) {
   std::vector<Draw> draws;
   draws.reserve(given.size());
-  for (const auto& [style, has_depth, vertices, instances, box, constants] : given) {
+  for (const auto& [style, has_depth, stage, vertices, instances, box, constants] : given) {
     const VkRect2D scissor{{box[0], box[1]},
                            {uint32_t(box[2] - box[0]), uint32_t(box[3] - box[1])}};
     draws.push_back(
-        {static_cast<Style>(style), has_depth, vertices, instances, scissor, constants});
+        {static_cast<Style>(style), has_depth, stage, vertices, instances, scissor, constants});
   }
-  renderer.draw({size[0], size[1]}, background, draws);
+  renderer.draw({size[0], size[1]}, background, stages, draws);
 }
 
 template <class Pixel, VkImageAspectFlags aspect>

@@ -14,10 +14,11 @@ class Renderer:
         self,
         size: Sequence[int],
         background: Sequence[float],
-        draws: Sequence[tuple[int, bool, int, int, Sequence[int], bytes]],
+        stages: Sequence[bytes],
+        draws: Sequence[tuple[int, bool, int, int, int, Sequence[int], bytes]],
         /,
     ) -> None:
-        """A draw is a style, whether it has depth, vertices, instances, a box, and constants."""
+        """For the parts of a draw, see `Draw` in renderer.h."""
     def colors(self) -> ndarray: ...
     def depths(self) -> ndarray: ...
     def present(self) -> None: ...

@@ -15,7 +15,7 @@ from taichi.ui import packing
 from taichi.ui.packing import Packed
 from taichi.ui.shapes import Shapes, Style, Triple
 
-_CONSTANTS = struct.Struct("8Q 4f 4i f 3i")
+_CONSTANTS = struct.Struct("7Q 2i 4f 2i f 3i")
 _ARRAYS = ("positions", "normals", "colors", "radii", "indices", "transforms", "image")
 
 
@@ -27,7 +27,7 @@ class Stage:
     ambient: Triple = (1, 1, 1)
     lights: tuple[tuple[Triple, Triple], ...] = ()  # The position and the colour of each.
 
-    def numbers(self, width: int, height: int) -> np.ndarray:
+    def as_bytes(self, width: int, height: int) -> bytes:
         """See `Stage` in taichi/ui/renderer/shaders/draw.glsl."""
         view: np.ndarray = np.eye(4)
         projection = np.array([[2, 0, 0, -1], [0, 2, 0, -1], [0, 0, 0, 0.5], [0, 0, 0, 1]])
@@ -41,7 +41,7 @@ class Stage:
             [*self.ambient, 0, width, height, pixels_per_width, len(self.lights)],
         ]
         parts += [[*view @ (*position, 1), *color, 0] for position, color in self.lights]
-        return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
+        return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32).tobytes()
 
 
 class Frame:
@@ -105,30 +105,30 @@ class Painter:
         if frame.drawn_at == size:
             return
         sync()
-        canvas = Stage()
         visible = [shapes for shapes in frame.shapes if shapes.vertices and shapes.instances]
-        stages = {id(shapes.stage): shapes.stage or canvas for shapes in visible}
-        arrays = {key: stage.numbers(*size) for key, stage in stages.items()}
-        addresses = {key: self._address_of(array) for key, array in arrays.items()}
-        addresses |= {id(array): self._address_of(array) for array in _arrays_of(visible)}
+        stages = {id(shapes.stage): shapes.stage or Stage() for shapes in visible}
+        numbers = {key: number for number, key in enumerate(stages)}
+        addresses = {id(array): self._address_of(array) for array in _arrays_of(visible)}
         self.native.draw(
-            size, frame.background, [_describe(each, addresses, size) for each in visible]
+            size,
+            frame.background,
+            [stage.as_bytes(*size) for stage in stages.values()],
+            [_describe(each, numbers[id(each.stage)], addresses, size) for each in visible],
         )
         frame.drawn_at = size
 
 
-def _describe(shapes: Shapes, addresses: dict[int, int], size: tuple[int, ...]) -> Any:
+def _describe(shapes: Shapes, stage: int, addresses: dict[int, int], size: tuple[int, ...]) -> Any:
     skipped = {"indices": 4 * shapes.index_offset, "transforms": 64 * shapes.instances.start}
     arrays = ((name, getattr(shapes, name)) for name in _ARRAYS)
     constants = _CONSTANTS.pack(
-        addresses[id(shapes.stage)],
         *(
             0 if array is None else addresses[id(array)] + skipped.get(name, 0)
             for name, array in arrays
         ),
+        *((0, 0) if shapes.image is None else shapes.image.shape[:2]),
         *shapes.color,
         1,
-        *((0, 0) if shapes.image is None else shapes.image.shape[:2]),
         shapes.vertex_offset,
         shapes.positions.shape[0],
         shapes.size,
@@ -144,6 +144,7 @@ def _describe(shapes: Shapes, addresses: dict[int, int], size: tuple[int, ...]) 
     return (
         shapes.style,
         shapes.stage is not None,
+        stage,
         shapes.vertices,
         len(shapes.instances),
         box,

@@ -10,6 +10,7 @@ from taichi.ui.frame import Frame, Stage
 from taichi.ui.shapes import Part, Shapes, Style, Triple
 
 GREY = (0.5, 0.5, 0.5)
+_MAX_LIGHTS = 500  # As in the shaders.
 
 
 class Scene:
@@ -53,6 +54,8 @@ class Scene:
         self._camera = copy.deepcopy(camera)
 
     def point_light(self, pos: Any, color: Any) -> None:
+        if len(self._lights) == _MAX_LIGHTS:
+            raise ValueError(f"A scene has at most {_MAX_LIGHTS} point lights in a frame.")
         self._lights.append((shapes.triple("pos", pos), shapes.triple("color", color)))
 
     def ambient_light(self, color: Any) -> None:

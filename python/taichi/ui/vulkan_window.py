@@ -154,9 +154,9 @@ class Window:
 
     def get_image_buffer_as_numpy(self) -> np.ndarray:
         """Opaque RGBA floats, of the shape (width, height, 4)."""
-        rows = self._draw("colors").colors()
-        channels = rows.view(np.uint8).reshape(*rows.shape, 4)[..., [2, 1, 0, 3]]
-        return np.ascontiguousarray(np.rot90(channels, -1), np.float32) / np.float32(255)
+        argb = np.rot90(self._draw("colors").colors(), -1).copy()
+        abgr = argb.byteswap() >> 8 | 0xFF000000
+        return np.divide(abgr[..., None].view(np.uint8), 255, dtype=np.float32)
 
     def get_depth_buffer_as_numpy(self) -> np.ndarray:
         """From 1 at the camera's near plane to 0 at its far plane, and where nothing is drawn."""

@@ -71,7 +71,8 @@ Buffer::Buffer(const Gpu& gpu, size_t bytes, bool for_host)
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .size = bytes,
       .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT |
-               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
+               VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+               VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
   check(gpu.vk.CreateBuffer(gpu.device, &info, nullptr, &buffer.handle), "make a buffer");
   VkMemoryRequirements needs;
   gpu.vk.GetBufferMemoryRequirements(gpu.device, buffer.handle, &needs);

@@ -19,6 +19,9 @@ using runtime::vulkan::Owned;
   X(CreateRenderPass) X(DestroyRenderPass) X(CreateGraphicsPipelines) X(QueueWaitIdle)             \
   X(CmdBeginRenderPass) X(CmdEndRenderPass) X(CmdSetViewport) X(CmdSetScissor) X(CmdDraw)          \
   X(CmdBindIndexBuffer) X(CmdDrawIndexed) X(CmdBlitImage) X(CmdCopyImageToBuffer)                  \
+  X(CreateDescriptorSetLayout) X(DestroyDescriptorSetLayout) X(CreateDescriptorPool)               \
+  X(DestroyDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets)                       \
+  X(CmdBindDescriptorSets)                                                                         \
   X(DestroySurfaceKHR) X(GetPhysicalDeviceSurfaceSupportKHR) X(GetPhysicalDeviceSurfaceFormatsKHR) \
   X(GetPhysicalDeviceSurfaceCapabilitiesKHR) X(GetPhysicalDeviceSurfacePresentModesKHR)            \
   X(CreateSwapchainKHR) X(DestroySwapchainKHR) X(GetSwapchainImagesKHR) X(AcquireNextImageKHR)     \

@@ -68,7 +68,7 @@ constexpr VkPipelineColorBlendAttachmentState kOver{
 
 }  // namespace
 
-Pipelines::Pipelines(const Gpu& gpu)
+Pipelines::Pipelines(const Gpu& gpu, VkDescriptorSetLayout stages)
     : gpu_(gpu),
       pass_(gpu.connection, gpu.DestroyRenderPass),
       layout_(gpu.connection, gpu.vk.DestroyPipelineLayout) {
@@ -84,8 +84,10 @@ Pipelines::Pipelines(const Gpu& gpu)
                                     .pSubpasses = &subpass};
   check(gpu.CreateRenderPass(gpu.device, &pass, nullptr, &pass_.handle), "make a render pass");
 
-  const VkPushConstantRange range{kStages, 0, kMaxConstantBytes};
+  const VkPushConstantRange range{kShaderKinds, 0, kMaxConstantBytes};
   const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                          .setLayoutCount = 1,
+                                          .pSetLayouts = &stages,
                                           .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &range};
   check(gpu.vk.CreatePipelineLayout(gpu.device, &layout, nullptr, &layout_.handle),

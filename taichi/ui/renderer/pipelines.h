@@ -10,14 +10,14 @@ namespace taichi::ui {
 inline constexpr VkFormat kColorFormat = VK_FORMAT_B8G8R8A8_UNORM;
 inline constexpr VkFormat kDepthFormat = VK_FORMAT_D32_SFLOAT;
 inline constexpr uint32_t kMaxConstantBytes = 128;
-inline constexpr VkShaderStageFlags kStages =
+inline constexpr VkShaderStageFlags kShaderKinds =
     VK_SHADER_STAGE_VERTEX_BIT | VK_SHADER_STAGE_FRAGMENT_BIT | VK_SHADER_STAGE_COMPUTE_BIT;
 
 enum class Style : uint8_t { mesh, wireframe, lines, balls, picture };
 
 class Pipelines {
  public:
-  explicit Pipelines(const Gpu& gpu);
+  Pipelines(const Gpu& gpu, VkDescriptorSetLayout stages);
 
   // It leaves both images ready to be copied.
   VkRenderPass pass() const { return pass_.handle; }

@@ -99,9 +99,9 @@ void Renderer::list_corners(VkCommandBuffer commands, std::span<const Draw> draw
   for (VkDeviceAddress next = corners.address; const Draw& draw : draws) {
     if (!is_mesh(draw)) continue;
     const auto size = static_cast<uint32_t>(draw.constants.size());
-    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kStages, 0, size,
+    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kShaderKinds, 0, size,
                              draw.constants.data());
-    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kStages, size, sizeof next, &next);
+    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kShaderKinds, size, sizeof next, &next);
     gpu_.vk.CmdDispatch(commands, std::min(draw.vertices / kCornersInGroup + 1, kMaxGroups), 1, 1);
     next += sizeof(uint32_t) * draw.vertices;
   }
@@ -117,10 +117,11 @@ void Renderer::record(VkCommandBuffer commands, std::span<const Draw> draws) {
   for (uint32_t first_corner = 0; const Draw& draw : draws) {
     gpu_.vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_GRAPHICS,
                             pipelines_.get(draw.style, draw.has_depth));
+    stages_.bind(commands, pipelines_.layout(), draw.stage);
     gpu_.CmdSetScissor(commands, 0, 1, &draw.scissor);
     std::array<char, kMaxConstantBytes> constants{};
     draw.constants.copy(constants.data(), constants.size());
-    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kStages, 0, constants.size(),
+    gpu_.vk.CmdPushConstants(commands, pipelines_.layout(), kShaderKinds, 0, constants.size(),
                              constants.data());
     if (is_mesh(draw)) {
       gpu_.CmdDrawIndexed(commands, draw.vertices, draw.instances, first_corner, 0, 0);
@@ -131,7 +132,8 @@ void Renderer::record(VkCommandBuffer commands, std::span<const Draw> draws) {
   }
 }
 
-void Renderer::draw(VkExtent2D size, std::array<float, 3> background, std::span<const Draw> draws) {
+void Renderer::draw(VkExtent2D size, std::array<float, 3> background,
+                    std::span<const std::string> stages, std::span<const Draw> draws) {
   const VkPhysicalDeviceLimits& limits = gpu_.connection->properties.limits;
   const uint32_t longest = std::min(limits.maxFramebufferWidth, limits.maxFramebufferHeight);
   if (std::max(size.width, size.height) > longest) {
@@ -141,6 +143,7 @@ void Renderer::draw(VkExtent2D size, std::array<float, 3> background, std::span<
   if (!target_ || target_->size.width != size.width || target_->size.height != size.height)
     target_.emplace(gpu_, pipelines_.pass(), size);
 
+  stages_.write(stages);
   const std::array<VkClearValue, 2> clears{
       {{.color = {{background[0], background[1], background[2], 1}}}, {.depthStencil = {}}}};
   const VkRenderPassBeginInfo pass{.sType = VK_STRUCTURE_TYPE_RENDER_PASS_BEGIN_INFO,

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "taichi/ui/renderer/pipelines.h"
+#include "taichi/ui/renderer/stages.h"
 #include "taichi/ui/renderer/swapchain.h"
 
 namespace taichi::ui {
@@ -14,6 +15,7 @@ namespace taichi::ui {
 struct Draw {
   Style style;
   bool has_depth;
+  uint32_t stage;
   uint32_t vertices;
   uint32_t instances;
   VkRect2D scissor;
@@ -32,7 +34,8 @@ class Renderer {
 
   // The address of a copy, which lasts until the next frame has been drawn.
   VkDeviceAddress upload(std::span<const std::byte> bytes);
-  void draw(VkExtent2D size, std::array<float, 3> background, std::span<const Draw> draws);
+  void draw(VkExtent2D size, std::array<float, 3> background, std::span<const std::string> stages,
+            std::span<const Draw> draws);
 
   // These need a frame to have been drawn. Rows run downwards, with four bytes to a pixel.
   VkExtent2D size() const { return target_.value().size; }
@@ -61,7 +64,8 @@ class Renderer {
   void record(VkCommandBuffer commands, std::span<const Draw> draws);
 
   Gpu gpu_;
-  Pipelines pipelines_{gpu_};
+  Stages stages_{gpu_};
+  Pipelines pipelines_{gpu_, stages_.layout()};
   std::optional<Target> target_;
   std::optional<Buffer> corners_;  // Of all the meshes of a frame, in order.
   std::optional<Swapchain> swapchain_;

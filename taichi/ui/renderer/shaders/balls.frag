@@ -14,6 +14,6 @@ void main() {
   vec3 normal = vec3(corner, sqrt(rest));
   vec3 position = ball.xyz + ball.w * normal;
   pixel = lit(color, position, normal);
-  vec4 clipped = draw.stage.projection * vec4(position, 1);
+  vec4 clipped = stage.projection * vec4(position, 1);
   gl_FragDepth = clamp(clipped.z / clipped.w, 0, 1);
 }

@@ -12,13 +12,13 @@ void main() {
   gl_Position = kNowhere;
   if (vertex < 0) return;
 
-  vec4 centre = draw.stage.view * position_of(vertex);
+  vec4 centre = stage.view * position_of(vertex);
   color = color_of(vertex);
   ball = vec4(centre.xyz, GIVEN(radii) ? draw.radii.at[vertex] : draw.size);
   corner = kSquare[gl_VertexIndex % 6];
 
-  mat4 projection = draw.stage.projection;
-  float aspect = draw.stage.resolution.x / draw.stage.resolution.y;
+  mat4 projection = stage.projection;
+  float aspect = stage.resolution.x / stage.resolution.y;
   float height = ball.w * abs(projection[1][1]);
   // Taichi's balls grow with the width of the window, and programs have chosen radii to suit.
   if (projection[3][3] == 0) height *= aspect / length(centre.xyz);

@@ -1,6 +1,6 @@
 // What every shader knows of a draw. python/taichi/ui/frame.py writes it.
 //
-// Shaders fetch their own vertices by address, as kernels do, so there are no descriptors.
+// Shaders fetch their own vertices by address, as kernels do.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 
@@ -14,18 +14,17 @@ struct Light {
 };
 
 // The canvas is a stage too, with full ambient light and a camera that looks straight at it.
-layout(buffer_reference, buffer_reference_align = 16, row_major) readonly buffer Stage {
+layout(binding = 0, row_major) uniform Stage {
   mat4 view;
   mat4 projection;
   vec4 ambient;
   vec2 resolution;
   float pixels_per_width;
   float light_count;
-  Light lights[];
-};
+  Light lights[500];
+} stage;
 
 layout(push_constant) uniform Draw {
-  Stage stage;
   Floats positions;  // Three numbers each.
   Floats normals;    // For a picture, the places in the image.
   Floats colors;     // Four numbers each.
@@ -33,8 +32,8 @@ layout(push_constant) uniform Draw {
   Ints indices;
   Floats transforms;
   Ints image;
-  vec4 color;
   ivec2 image_shape;
+  vec4 color;
   int vertex_offset;
   int vertex_count;
   float size;  // A radius or a width.
@@ -47,11 +46,11 @@ layout(push_constant) uniform Draw {
 #define GIVEN(numbers) (uvec2(draw.numbers) != uvec2(0))
 
 vec4 lit(vec4 color, vec3 position, vec3 normal) {
-  vec3 light = draw.stage.ambient.rgb;
-  for (int k = 0; k < int(draw.stage.light_count); ++k) {
-    float facing = dot(normalize(draw.stage.lights[k].position.xyz - position), normal);
+  vec3 light = stage.ambient.rgb;
+  for (int k = 0; k < int(stage.light_count); ++k) {
+    float facing = dot(normalize(stage.lights[k].position.xyz - position), normal);
     if (draw.is_two_sided != 0) facing = abs(facing);
-    if (facing > 0) light += facing * draw.stage.lights[k].color.rgb;
+    if (facing > 0) light += facing * stage.lights[k].color.rgb;
   }
   return vec4(color.rgb * light, color.a);
 }

@@ -14,7 +14,7 @@ void main() {
   gl_Position = kNowhere;
   if (any(lessThan(vertices, ivec2(0)))) return;
 
-  mat4 camera = draw.stage.projection * draw.stage.view;
+  mat4 camera = stage.projection * stage.view;
   vec4 a = camera * position_of(vertices.x);
   vec4 b = camera * position_of(vertices.y);
   // An end behind the camera has no place on the screen, so the segment is cut first.
@@ -23,12 +23,12 @@ void main() {
   vec2 shares = vec2(clearance(a) < 0 ? cut : 0, clearance(b) < 0 ? cut : 1);
   vec4 ends[2] = {mix(a, b, shares.x), mix(a, b, shares.y)};
 
-  vec2 along = (ends[1].xy / ends[1].w - ends[0].xy / ends[0].w) * draw.stage.resolution;
+  vec2 along = (ends[1].xy / ends[1].w - ends[0].xy / ends[0].w) * stage.resolution;
   if (along == vec2(0)) return;
-  vec2 across = normalize(vec2(-along.y, along.x)) * draw.size * draw.stage.pixels_per_width;
+  vec2 across = normalize(vec2(-along.y, along.x)) * draw.size * stage.pixels_per_width;
   vec2 corner = kSquare[gl_VertexIndex % 6];
   int end = corner.x > 0 ? 1 : 0;
   gl_Position = ends[end];
-  gl_Position.xy += corner.y * across / draw.stage.resolution * gl_Position.w;
+  gl_Position.xy += corner.y * across / stage.resolution * gl_Position.w;
   color = mix(color_of(vertices.x), color_of(vertices.y), shares[end]);
 }

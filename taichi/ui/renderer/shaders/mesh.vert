@@ -16,9 +16,9 @@ void main() {
     placed *= rows;
     normal = inverse(mat3(rows)) * normal;
   }
-  mat4 view = draw.stage.view;
+  mat4 view = stage.view;
   vec4 seen = view * placed;
-  gl_Position = draw.stage.projection * seen;
+  gl_Position = stage.projection * seen;
   color = color_of(gl_VertexIndex);
   position = seen.xyz / seen.w;
   normal = mat3(view) * normal;

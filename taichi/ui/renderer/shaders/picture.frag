@@ -14,6 +14,10 @@ vec4 fetch(ivec2 cell) {
 
 void main() {
   vec2 exact = place * draw.image_shape - 0.5;
+  if (all(lessThan(abs(exact - round(exact)), vec2(1.0 / 1024)))) {  // As is usual.
+    pixel = color * fetch(ivec2(round(exact)));
+    return;
+  }
   ivec2 cell = ivec2(floor(exact));
   vec2 share = exact - cell;
   vec4 lower = mix(fetch(cell), fetch(cell + ivec2(1, 0)), share.x);

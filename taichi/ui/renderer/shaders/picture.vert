@@ -8,7 +8,7 @@ layout(location = 1) out vec2 place;
 
 void main() {
   int vertex = draw.vertex_offset + gl_VertexIndex;
-  gl_Position = draw.stage.projection * position_of(vertex);
+  gl_Position = stage.projection * position_of(vertex);
   color = color_of(vertex);
   place = triple(draw.normals, vertex).xy;
 }
