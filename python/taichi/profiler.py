@@ -131,15 +131,17 @@ def _step_lines(seconds_of: dict[str, float]) -> list[str]:
     shown = [row for row in rows if row[1] >= _LEAST_SHOWN_SHARE * whole]
     if rest := rows[len(shown) :]:
         shown.append((f"[{len(rest)} more]", sum(seconds for _, seconds in rest)))
-    return [f"    {_duration(seconds)} {seconds / whole:7.2%}  {step}" for step, seconds in shown]
+    return [
+        f"    {1e3 * seconds:9.3f} ms {seconds / whole:7.2%}  {step}" for step, seconds in shown
+    ]
 
 
 def print_scoped_profiler_info() -> None:
     """Prints where the time of compiling went, for each kernel. It needs no option."""
     totals = {name: sum(steps.values()) for name, steps in compile_times.seconds.items()}
-    print(f"Scoped Profiler: {_duration(sum(totals.values())).strip()} spent compiling")
+    print(f"Scoped Profiler: {1e3 * sum(totals.values()):.3f} ms spent compiling")
     for name in sorted(totals, key=lambda name: -totals[name]):
-        print(f"{_duration(totals[name])}  {name} [{compile_times.counts[name]}x]")
+        print(f"{1e3 * totals[name]:9.3f} ms  {name} [{compile_times.counts[name]}x]")
         print(*_step_lines(compile_times.seconds[name]), sep="\n")
 
 

@@ -226,6 +226,7 @@ def test_bad_arguments_are_named():
     camera.lookat(0, 0, 0)
     for words, call in {
         "`centers` needs one axis": lambda: canvas.circles(ti.field(ti.f32, 3), 1),
+        "holds structs": lambda: canvas.circles(ti.Struct.field({"x": ti.math.vec2}, shape=3), 1),
         "`color` must be three": lambda: canvas.circles(points, 1, 0xFF0000),
         "has 1 elements, for 4": lambda: scene.mesh(points, per_vertex_color=[RED]),
         "must hold integers": lambda: scene.mesh(points, ti.field(ti.f32, 3)),

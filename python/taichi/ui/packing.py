@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taichi.lang import ops, place, tensor, value
+from taichi.lang.by_member import ByMember
 from taichi.lang.config import Arch
 from taichi.lang.container import Container
 from taichi.lang.dtype import DataType, f32, i32, u32
@@ -123,7 +124,9 @@ class _Source:
     """The user's data, as so many axes of cells."""
 
     def __init__(self, name: str, data: Any, axes: int, sizes: tuple[int, ...]) -> None:
-        if not isinstance(data, Container) or not isinstance(data.dtype, DataType):
+        if isinstance(data, ByMember):
+            raise ValueError(f"`{name}` holds structs. Pass one of their members.")
+        if not isinstance(data, Container):
             data = _narrowed(name, as_array(data))
         self.data = data
         self.cells, self.tail = data.shape[:axes], data.shape[axes:]
