@@ -49,10 +49,9 @@ py::array_t<Pixel> read(Renderer& renderer) {
 }  // namespace
 
 PYBIND11_MODULE(_renderer, module) {
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11's signature
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const runtime::DeviceError& error) {
       py::set_error(py::module_::import("taichi.lang.exception").attr("TaichiDeviceError"),
                     error.what());

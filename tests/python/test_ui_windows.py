@@ -14,7 +14,7 @@ RES = (301, 200)
 @pytest.fixture
 def window(request, display, validated):
     ti.init(getattr(request, "param", ti.cpu), enable_fallback=False)
-    window = ti.ui.Window("vulkan", RES, pos=(30, 40))
+    window = ti.ui.Window("vulkan", RES, vsync=True, pos=(30, 40))
     yield window
     window.destroy()
 
@@ -82,6 +82,14 @@ def test_keys_buttons_and_the_cursor(window, seat):
     eventually(lambda: not window.running, window.show)
     window.destroy()
     eventually(lambda: not find("vulkan"))
+
+
+def test_the_cursor_never_lags_a_frame(window, seat):
+    for x in range(10, 200, 10):
+        window.show()
+        seat.point(x, 50, "getmouselocation")  # The server has moved it once it answers.
+        window.get_events()
+        assert window.get_cursor_pos()[0] == pytest.approx(x / RES[0])
 
 
 def test_widgets_follow_the_mouse_and_the_keys(window, seat):

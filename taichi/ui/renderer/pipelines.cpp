@@ -31,7 +31,7 @@ struct Shader {
   }
 
   Owned<VkShaderModule> module;
-  VkPipelineShaderStageCreateInfo stage{};
+  VkPipelineShaderStageCreateInfo stage;
 };
 
 struct Shaders {

@@ -165,8 +165,13 @@ void Renderer::draw(VkExtent2D size, std::array<float, 3> background,
   uploaded_ = 0;
 }
 
+Renderer::Target& Renderer::drawn() {
+  if (!target_) throw std::logic_error("no frame has been drawn");
+  return *target_;
+}
+
 std::span<const std::byte> Renderer::read(VkImageAspectFlags aspect) {
-  Target& target = target_.value();
+  Target& target = drawn();
   const auto [width, height] = target.size;
   const Buffer& copy =
       target.copy ? *target.copy : target.copy.emplace(gpu_, kPixelBytes * width * height, true);
@@ -180,6 +185,8 @@ std::span<const std::byte> Renderer::read(VkImageAspectFlags aspect) {
   return {copy.mapped, copy.size};
 }
 
-void Renderer::present() { swapchain_.value().present(target_.value().color.image.handle, size()); }
+void Renderer::present() {
+  if (swapchain_) swapchain_->present(drawn().color.image.handle, size());
+}
 
 }  // namespace taichi::ui

@@ -38,7 +38,7 @@ class Renderer {
             std::span<const Draw> draws);
 
   // These need a frame to have been drawn. Rows run downwards, with four bytes to a pixel.
-  VkExtent2D size() const { return target_.value().size; }
+  VkExtent2D size() { return drawn().size; }
   std::span<const std::byte> read(VkImageAspectFlags aspect);
   void present();
 
@@ -60,6 +60,7 @@ class Renderer {
     std::optional<Buffer> copy;
   };
 
+  Target& drawn();
   void list_corners(VkCommandBuffer commands, std::span<const Draw> draws);
   void record(VkCommandBuffer commands, std::span<const Draw> draws);
 

@@ -1,7 +1,9 @@
 #include "taichi/ui/window/window.h"
 
 #define GLFW_INCLUDE_VULKAN
+#define GLFW_EXPOSE_NATIVE_X11
 #include <GLFW/glfw3.h>
+#include <GLFW/glfw3native.h>
 
 #include <algorithm>
 #include <bit>
@@ -102,6 +104,8 @@ uintptr_t Window::create_surface(uintptr_t instance) const {
 }
 
 std::vector<Event> Window::take_events() {
+  // A Vulkan driver shares the connection, and a poll stops short at the replies that it leaves.
+  XSync(glfwGetX11Display(), False);
   glfwPollEvents();
   taken_text_ = std::exchange(text_, {});
   return std::exchange(events_, {});
