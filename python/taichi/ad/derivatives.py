@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import threading
+import time
 import weakref
 from typing import Any, ClassVar, NoReturn
 
@@ -195,7 +196,7 @@ class Taped(Differentiated):
     def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
         both = [super().run(key, arguments)]
         self.suffix = "_grad"
-        both.append(self._compile([self._backward]))
+        both.append(self._compile([self._backward], time.perf_counter()))
         # The direction is the last template, and only the signatures of the arrays follow it.
         other = 1 - key[-2]
         self._kernel._remember((*key[:-2], other, key[-1]), both[other])

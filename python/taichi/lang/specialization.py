@@ -1,11 +1,12 @@
 """Traces and compiles a kernel for the arguments of one call."""
 
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
 from taichi import _core
-from taichi.lang import reports, value
+from taichi.lang import reports, timings, value
 from taichi.lang.annotations import NdarrayType, Template
 from taichi.lang.array_parameter import ArrayParameter, Signature
 from taichi.lang.compound_types import assemble, scalar_types
@@ -16,8 +17,6 @@ from taichi.lang.runtime import runtime
 from taichi.lang.source import Location
 from taichi.lang.trace import Unit, tracing
 from taichi.lang.tracer import Tracer
-
-_TASK_KINDS = ("", "struct_for", "listgen", "gc")
 
 
 def leaves_of(types: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -66,6 +65,7 @@ class Specializer:
         return {name: assemble(of, pending) for name, of in self._types.items()}
 
     def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
+        start = time.perf_counter()
         unit, returns = self._unit, result_type(self._definition.returns)
         if self._updated:
             returns = (
@@ -86,21 +86,19 @@ class Specializer:
             )
         if unit.captures:
             self._before_launch.append(unit.captures.inspect)
-        return self._compile(self._functions(tracer))
+        return self._compile(self._functions(tracer), start)
 
     def _functions(self, tracer: Tracer) -> list[_core.Function]:
         return [tracer.builder.finish(), *self._unit.routines]
 
-    def _compile(self, functions: list[_core.Function]) -> _core.Specialization:
+    def _compile(self, functions: list[_core.Function], start: float) -> _core.Specialization:
         unit, returns = self._unit, self._returns
-        compiled, listing, reasons = runtime.program.compile(functions, unit.slots)
-        self._show(compiled, listing, reasons)
-
         name = self._definition.source.name + self.suffix
-        kinds = [
-            _TASK_KINDS[kind] or ("range_for" if parallel else "serial")
-            for kind, parallel, _, _ in compiled.tasks()
-        ]
+        tracing_step = "tracing", time.perf_counter() - start
+        compiled, listing, steps = runtime.program.compile(functions, unit.slots)
+        timings.compile_times.add(timings.Compilation(name, start, [tracing_step, *steps]))
+        self._show(compiled, listing)
+
         make_result: Callable[[list[Any]], Any] | None = None
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)
@@ -108,7 +106,7 @@ class Specializer:
         specialization = _core.Specialization(
             runtime.program,
             compiled,
-            [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
+            timings.task_labels(compiled, name, unit),
             self._slots,
             [(slot, *address) for slot, address in unit.addresses.values()],
             [
@@ -122,12 +120,14 @@ class Specializer:
         reports.book.keep_while(tag, specialization)
         return specialization
 
-    def _show(self, compiled: _core.CompiledKernel, listing: str, reasons: list[str]) -> None:
+    def _show(self, compiled: _core.CompiledKernel, listing: str) -> None:
         if listing:
             print(f"=== kernel {self._definition.source.name}{self.suffix} ===\n{listing}", end="")
-        for (_, parallel, lanes, site), reason in zip(compiled.tasks(), reasons, strict=False):
+        for (_, parallel, lanes, site), (reason, _, _) in zip(
+            compiled.tasks(), compiled.spreads(), strict=True
+        ):
             if parallel and site and runtime.config.print_lanes and runtime.config.arch is Arch.x64:
-                width = f"1 lane, because {reason}" if reason else f"{lanes} lanes"
+                width = timings.describe_lanes(lanes, reason)
                 print(f"{self._unit.sites[site].location.file_and_line}: {width}")
 
 
