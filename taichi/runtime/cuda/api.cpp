@@ -11,7 +11,8 @@ constexpr int kOldestDriver = 11080;  // The first that reads PTX 7.8.
 
 // After a kernel has faulted, the driver serves nothing more in this process.
 bool is_sticky(int result) {
-  return result == 700 || result == 702 || (result >= 714 && result <= 719);
+  return result == kIllegalAddress || result == kLaunchTimeout ||
+         (result >= kStackError && result <= kLaunchFailed);
 }
 
 }  // namespace

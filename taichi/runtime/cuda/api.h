@@ -1,5 +1,5 @@
 // CUDA's driver library, opened at run time so that the package imports on a machine without one.
-// The declarations are our own, so that building needs no toolkit.
+// The declarations are our own, so that building needs no toolkit. The tests hold them to cuda.h.
 #pragma once
 
 #include <cstddef>
@@ -25,6 +25,7 @@ using Handle = void*;                // A context, stream, event, module, functi
   X(release_context,     cuDevicePrimaryCtxRelease_v2, int)                                        \
   X(push_context,        cuCtxPushCurrent_v2,          Handle)                                     \
   X(pop_context,         cuCtxPopCurrent_v2,           Handle*)                                    \
+  X(get_limit,           cuCtxGetLimit,                size_t*, int)                               \
   X(set_limit,           cuCtxSetLimit,                int, size_t)                                \
   X(create_stream,       cuStreamCreate,               Handle*, unsigned)                          \
   X(destroy_stream,      cuStreamDestroy_v2,           Handle)                                     \
@@ -45,6 +46,7 @@ using Handle = void*;                // A context, stream, event, module, functi
   X(load_module,         cuModuleLoadDataEx,           Handle*, const void*, unsigned, int*, void**) \
   X(unload_module,       cuModuleUnload,               Handle)                                     \
   X(get_function,        cuModuleGetFunction,          Handle*, Handle, const char*)               \
+  X(get_attribute,       cuFuncGetAttribute,           int*, int, Handle)                          \
   X(set_attribute,       cuFuncSetAttribute,           Handle, int, int)                           \
   X(resident_blocks,     cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, size_t)   \
   X(launch,              cuLaunchKernel,               Handle, unsigned, unsigned, unsigned,       \
@@ -55,24 +57,34 @@ using Handle = void*;                // A context, stream, event, module, functi
   X(launch_graph,        cuGraphLaunch,                Handle, Handle)                             \
   X(destroy_graph,       cuGraphDestroy,               Handle)                                     \
   X(destroy_graph_exec,  cuGraphExecDestroy,           Handle)
+
+// Columns: our name, the name in cuda.h, the number.
+#define TAICHI_CUDA_CONSTANTS(X)                                                                   \
+  X(kOutOfMemory,            CUDA_ERROR_OUT_OF_MEMORY,                              2)             \
+  X(kIllegalAddress,         CUDA_ERROR_ILLEGAL_ADDRESS,                            700)           \
+  X(kLaunchTimeout,          CUDA_ERROR_LAUNCH_TIMEOUT,                             702)           \
+  X(kStackError,             CUDA_ERROR_HARDWARE_STACK_ERROR,                       714)           \
+  X(kLaunchFailed,           CUDA_ERROR_LAUNCH_FAILED,                              719)           \
+  X(kMaxThreadsPerBlock,     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK,             1)             \
+  X(kMaxGridX,               CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,                    5)             \
+  X(kMultiprocessors,        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,              16)            \
+  X(kCapabilityMajor,        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,          75)            \
+  X(kCapabilityMinor,        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,          76)            \
+  X(kMaxSharedBytesOptIn,    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)            \
+  X(kFunctionLocalBytes,     CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,                    3)             \
+  X(kFunctionMaxSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,       8)             \
+  X(kLimitStackSize,         CU_LIMIT_STACK_SIZE,                                   0)             \
+  X(kJitErrorLog,            CU_JIT_ERROR_LOG_BUFFER,                               5)             \
+  X(kJitErrorLogBytes,       CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,                    6)             \
+  X(kCaptureThreadLocal,     CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,                   1)             \
+  X(kStreamNonBlocking,      CU_STREAM_NON_BLOCKING,                                1)             \
+  X(kEventWithoutTiming,     CU_EVENT_DISABLE_TIMING,                               2)             \
+  X(kPinnedDeviceMap,        CU_MEMHOSTALLOC_DEVICEMAP,                             2)
 // clang-format on
 
-// The numbers that cuda.h gives these.
-inline constexpr int kOutOfMemory = 2;
-inline constexpr int kMaxThreadsPerBlock = 1;
-inline constexpr int kMaxGridX = 5;
-inline constexpr int kMultiprocessors = 16;
-inline constexpr int kCapabilityMajor = 75;
-inline constexpr int kCapabilityMinor = 76;
-inline constexpr int kMaxSharedBytesOptIn = 97;
-inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
-inline constexpr int kLimitStackSize = 0;
-inline constexpr int kJitErrorLog = 5;
-inline constexpr int kJitErrorLogBytes = 6;
-inline constexpr int kCaptureThreadLocal = 1;
-inline constexpr unsigned kStreamNonBlocking = 1;
-inline constexpr unsigned kEventWithoutTiming = 2;
-inline constexpr unsigned kPinnedDeviceMap = 2;
+#define TAICHI_DEFINE(name, symbol, value) inline constexpr int name = value;
+TAICHI_CUDA_CONSTANTS(TAICHI_DEFINE)
+#undef TAICHI_DEFINE
 
 struct Api {
   Api();  // Throws DeviceError.

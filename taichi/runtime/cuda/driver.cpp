@@ -144,10 +144,9 @@ class Driver : public gpu::Driver {
                        (log[0] != 0 ? " (" + std::string(log.data()) + ")" : ""))
                           .c_str());
     c_->call("find a kernel", cu_.get_function, &made->function, made->module.handle, "task");
-    c_->call("reserve shared memory", cu_.set_attribute, made->function,
-             kFunctionMaxDynamicSharedBytes, made->shared_bytes);
-    // Every resident thread gets this much, which is gigabytes in all.
-    if (recurses) c_->call("reserve stacks", cu_.set_limit, kLimitStackSize, size_t(stack_bytes_));
+    c_->call("reserve shared memory", cu_.set_attribute, made->function, kFunctionMaxSharedBytes,
+             made->shared_bytes);
+    if (recurses) reserve_stacks(made->function);
     int blocks = 0;
     c_->call("size a kernel", cu_.resident_blocks, &blocks, made->function, made->block_size,
              size_t(made->shared_bytes));
@@ -188,7 +187,12 @@ class Driver : public gpu::Driver {
   std::shared_ptr<gpu::Recording> record(const std::function<void()>& commands) override {
     Owned<> graph(c_, cu_.destroy_graph);
     c_->call("record a graph", cu_.begin_capture, stream_.handle, kCaptureThreadLocal);
-    commands();
+    try {
+      commands();
+    } catch (...) {  // While it captures, this thread could not even free memory.
+      c_->attempt(cu_.end_capture, stream_.handle, &graph.handle);
+      throw;
+    }
     c_->call("record a graph", cu_.end_capture, stream_.handle, &graph.handle);
     auto made = std::make_shared<Graph>(c_);
     c_->call("compile a graph", cu_.instantiate_graph, &made->runnable.handle, graph.handle,
@@ -233,6 +237,18 @@ class Driver : public gpu::Driver {
     std::vector<std::unique_ptr<Owned<>>> stamps;
     std::chrono::steady_clock::time_point began;
   };
+
+  // Every resident thread gets this much, which is gigabytes in all. The limit covers the kernel's
+  // own variables too, and other kernels and libraries count on it, so it only grows.
+  void reserve_stacks(Handle function) {
+    int own = 0;
+    size_t limit = 0;
+    c_->call("size a kernel", cu_.get_attribute, &own, kFunctionLocalBytes, function);
+    c_->call("reserve stacks", cu_.get_limit, &limit, kLimitStackSize);
+    const auto needed = static_cast<size_t>(own + stack_bytes_);
+    if (needed > limit)
+      c_->call("reserve the stacks of `cuda_stack_limit`", cu_.set_limit, kLimitStackSize, needed);
+  }
 
   std::unique_ptr<Owned<>> make_event(unsigned flags) {
     auto event = std::make_unique<Owned<>>(c_, cu_.destroy_event);
