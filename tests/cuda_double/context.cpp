@@ -61,6 +61,8 @@ void mark_initialized() {
   initialized_in = getpid();
 }
 
+bool is_ruined() { return lasting_error != CUDA_SUCCESS; }
+
 CUresult serve(Needs needs, const Work& body, std::source_location call) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);

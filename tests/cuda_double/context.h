@@ -37,6 +37,7 @@ class Handles {
     objects_.erase(handle);
   }
 
+  std::map<Handle, Object>& all() { return objects_; }
   size_t size() const { return objects_.size(); }
 
  private:
@@ -104,5 +105,8 @@ CUresult serve(Needs needs, const Work& body,
                std::source_location call = std::source_location::current());
 
 void mark_initialized();
+
+// After a fault on the device, each call in the context fails.
+bool is_ruined();
 
 }  // namespace cuda_double

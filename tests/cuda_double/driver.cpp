@@ -172,7 +172,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
                         c.modules.size() + c.graphs.size() + c.runnables.size();
     c = Context();
     // They would stay for as long as another library keeps the context.
-    if (left > 0) throw Failure{CUDA_SUCCESS, std::to_string(left) + " objects were not destroyed"};
+    if (left > 0 && !is_ruined())
+      throw Failure{CUDA_SUCCESS, std::to_string(left) + " objects were not destroyed"};
   });
 }
 
@@ -189,6 +190,14 @@ CUresult cuCtxPopCurrent(CUcontext* handle) {
     require(this_thread().pushed > 0, CUDA_ERROR_INVALID_CONTEXT, "no context is current");
     --this_thread().pushed;
     if (handle != nullptr) *handle = primary();
+  });
+}
+
+CUresult cuCtxSynchronize() {
+  return serve(Needs::no_capture, [&] {
+    for (auto& [handle, stream] : context().streams.all()) {
+      while (!stream.pending.empty()) run_next(stream);
+    }
   });
 }
 

@@ -158,7 +158,8 @@ class Warp {
       if (instruction.kind == Kind::compute) {
         instruction.compute(instruction, registers_.data(), lanes);
       } else if (instruction.kind < Kind::branch) {
-        for_lanes(lanes, [&](int lane) { act(instruction, lane, lanes); });
+        if (!load_quickly(instruction, lanes))
+          for_lanes(lanes, [&](int lane) { act(instruction, lane, lanes); });
       } else if (instruction.kind == Kind::branch && lanes == group) {
         place = instruction.target;
         ++jumps_;
@@ -254,6 +255,33 @@ class Warp {
     const size_t used = stack_used_[lane];
     return {window_of(Space::local) + kStackTop - used, used,
             stacks_.data() + (lane + 1) * stack_bytes_ - used};
+  }
+
+  // Most of the time goes in loads of words, which all lie in one allocation. False for the rest.
+  bool load_quickly(const Instruction& instruction, Lanes lanes) {
+    if (instruction.kind != Kind::load || instruction.bytes != 4 || instruction.is_signed ||
+        (instruction.space != Space::global && instruction.space != Space::shared)) {
+      return false;
+    }
+    const Window window = instruction.space == Space::shared ? shared_ : recent_;
+    const Register& bases = registers_[instruction.address];
+    const uint64_t offset = instruction.offset + window_of(instruction.space) - window.start;
+    const size_t count = 4 * instruction.count;
+    uint64_t furthest = 0;
+    uint64_t any_bits = 0;
+    Register places;
+    for (int lane = 0; lane < kWarp; ++lane) {
+      places[lane] = (lanes >> lane & 1) != 0 ? bases[lane] + offset : 0;
+      furthest = std::max(furthest, places[lane]);
+      any_bits |= places[lane];
+    }
+    if (!window.holds(window.start + furthest, count) || any_bits % count != 0) return false;
+    for (int k = 0; k < instruction.count; ++k) {
+      Register& out = registers_[instruction.out[k]];
+      const auto* const words = reinterpret_cast<const uint32_t*>(window.bytes) + k;
+      for_lanes(lanes, [&](int lane) { out[lane] = words[places[lane] / 4]; });
+    }
+    return true;
   }
 
   void act(const Instruction& instruction, int lane, Lanes lanes) {

@@ -24,8 +24,8 @@ constexpr uint32_t kBits = 8 * sizeof(T);
 template <class T>
 T flushed(T value, bool flushes) {
   if constexpr (std::is_same_v<T, float>) {
-    if (flushes && std::abs(value) < std::numeric_limits<float>::min())
-      return std::copysign(0.0F, value);
+    const auto bits = std::bit_cast<uint32_t>(value);
+    return std::bit_cast<float>(flushes && (bits & 0x7f800000) == 0 ? bits & 0x80000000 : bits);
   }
   return value;
 }
@@ -54,11 +54,16 @@ void apply(const Instruction& instruction, Register* registers, Lanes lanes,
   const std::array in = {registers[instruction.in[K]].data()...};
   Register& out = registers[instruction.out[0]];
   const bool flushes = instruction.flushes;
-  for (; lanes != 0; lanes &= lanes - 1) {
-    const int lane = std::countr_zero(lanes);
+  const auto compute = [&](int lane) {
     out[lane] =
         to_word(flushed(Lambda()(flushed(from_word<Inputs>(in[K][lane]), flushes)...), flushes));
+  };
+  if (lanes != ~Lanes{0}) {
+    for (; lanes != 0; lanes &= lanes - 1) compute(std::countr_zero(lanes));
+    return;
   }
+#pragma clang loop vectorize(assume_safety) interleave_count(1) unroll(disable)
+  for (int lane = 0; lane < kWarp; ++lane) compute(lane);
 }
 
 template <class Lambda, class Result, class... Inputs>
@@ -210,6 +215,7 @@ Compute find_real(const std::string& name) {
       {"fma",      each([](T a, T b, T c) { return T(std::fma(R(a), R(b), R(c))); })},
       {"rcp",      each([](T a) { return T(1 / R(a)); })},
       {"sqrt",     each([](T a) { return T(std::sqrt(R(a))); })},
+      {"rsqrt.approx", each([](T a) { return T(1 / std::sqrt(double(a))); })},
       {"neg",      each([](T a) { return T(-R(a)); })},
       {"abs",      each([](T a) { return T(std::abs(R(a))); })},
       {"copysign", each([](T a, T b) { return T(std::copysign(R(b), R(a))); })},

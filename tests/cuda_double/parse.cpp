@@ -123,6 +123,10 @@ class Parser {
     for (expect({"("}); !accept(")"); accept(",")) {
       expect({".param"});
       function_.parameter_bytes.push_back(bytes_of(next().substr(1)));
+      if (accept(".ptr")) {
+        expect({".align"});
+        next();
+      }
       function_.parameters.push_back(declare(next()));
     }
     if (accept(";")) return;

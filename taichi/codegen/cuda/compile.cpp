@@ -3,6 +3,7 @@
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
+#include "taichi/codegen/cuda/tune.h"
 #include "taichi/codegen/llvm/emitter.h"
 #include "taichi/codegen/llvm/machine.h"
 #include "taichi/ir/error.h"
@@ -19,6 +20,7 @@ constexpr unsigned kGlobal = 1;
 constexpr unsigned kShared = 3;
 constexpr unsigned kLocal = 5;
 constexpr int64_t kMaxLocalBytes = 256 << 10;
+constexpr uint64_t kMaxThreads = 1 << 30;  // In a grid, as the runtime sizes it.
 constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 // A routine takes the frame's address, its task's stack pointer, and the caller's words.
@@ -60,6 +62,7 @@ class TaskEmitter : public Emitter {
     function.setDoesNotThrow();
     function.setConvergent();
     function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    grid_size_ = read_grid_size();
     if (ir::makes_calls(body.body()))
       stack_top_ = b_.CreatePtrToInt(allocate(8, kLocal), b_.getInt64Ty());
     ir::walk(body.body(), [&](const Op& op) {
@@ -179,10 +182,11 @@ class TaskEmitter : public Emitter {
     if (!op.is_write()) {  // Where the guard is false it reads the first cell, which always exists.
       llvm::LoadInst* const load = b_.CreateAlignedLoad(
           memory_type(type), pick(b_.CreateSelect(guard, address(), bases_[op.buffer->id])), align);
-      if (is_contended(op)) load->setAtomic(kRelaxed, scope_of(op));
       if (op.kind == OpKind::read && op.buffer->slot >= 0) {
         load->setMetadata(llvm::LLVMContext::MD_invariant_load,
                           llvm::MDNode::get(b_.getContext(), {}));
+      } else if (is_contended(op)) {  // LLVM crashes on a load that is both.
+        load->setAtomic(kRelaxed, scope_of(op));
       }
       return b_.CreateSelect(guard, from_memory(load, type), zero);
     }
@@ -224,14 +228,20 @@ class TaskEmitter : public Emitter {
 
   Value* stack_base() { return is_routine_ ? function_.getArg(kStackBase) : stack_top_; }
 
+  // LLVM counts the trips of a loop only if its step is made before it, and is not zero.
+  Value* read_grid_size() {
+    auto* const blocks = llvm::cast<llvm::CallInst>(call(intrinsic::nvvm_read_ptx_sreg_nctaid_x));
+    blocks->addRangeRetAttr({{32, 1}, {32, kMaxThreads / task_.block_size + 1}});
+    return b_.CreateMul(blocks, b_.getInt32(task_.block_size));
+  }
+
   Value* emit_thread(ir::Thread which) {
     Value* const size = b_.getInt32(task_.block_size);
     switch (which) {
       case ir::Thread::in_grid:
         return b_.CreateAdd(b_.CreateMul(call(intrinsic::nvvm_read_ptx_sreg_ctaid_x), size),
                             call(intrinsic::nvvm_read_ptx_sreg_tid_x));
-      case ir::Thread::grid_size:
-        return b_.CreateMul(call(intrinsic::nvvm_read_ptx_sreg_nctaid_x), size);
+      case ir::Thread::grid_size: return grid_size_;
       case ir::Thread::in_block: return call(intrinsic::nvvm_read_ptx_sreg_tid_x);
       case ir::Thread::in_subgroup: return call(intrinsic::nvvm_read_ptx_sreg_laneid);
       case ir::Thread::subgroup_size: return b_.getInt32(32);
@@ -281,6 +291,7 @@ class TaskEmitter : public Emitter {
   bool is_routine_;
   std::vector<Value*> bases_;
   std::vector<bool> contended_;
+  Value* grid_size_ = nullptr;
   Value* stack_top_ = nullptr;
   int64_t shared_bytes_ = 0;
   int64_t local_bytes_ = 0;
@@ -310,6 +321,9 @@ std::string compile(const GpuTask& task, int capability, const Listings& listing
     llvm::Function* const routine = routine_function(module, static_cast<int64_t>(k));
     routine->setLinkage(llvm::Function::InternalLinkage);
     const TaskEmitter emitted(*routine, task.routines[k], task, true);
+  }
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) tune(function, *machine, task.function.fast_math());
   }
   return "// block " + std::to_string(task.block_size) + " shared " + std::to_string(shared_bytes) +
          " stack " + std::to_string(int(recurses)) + "\n" +

@@ -20,8 +20,10 @@ bool is_sticky(int result) {
 Api::Api() {
   // It is never closed, as it leaves threads and exit handlers behind.
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw DeviceError("NVIDIA's driver is not installed: libcuda.so.1 cannot be loaded.");
+  if (library == nullptr) {
+    throw DeviceError(std::string("NVIDIA's driver is missing: libcuda.so.1 cannot be loaded (") +
+                      dlerror() + ").");
+  }
   const char* missing = nullptr;
 #define TAICHI_LOAD(name, symbol, ...)                              \
   name = reinterpret_cast<decltype(name)>(dlsym(library, #symbol)); \

@@ -25,6 +25,7 @@ using Handle = void*;                // A context, stream, event, module, functi
   X(release_context,     cuDevicePrimaryCtxRelease_v2, int)                                        \
   X(push_context,        cuCtxPushCurrent_v2,          Handle)                                     \
   X(pop_context,         cuCtxPopCurrent_v2,           Handle*)                                    \
+  X(wait_for_context,    cuCtxSynchronize,             void)                                       \
   X(get_limit,           cuCtxGetLimit,                size_t*, int)                               \
   X(set_limit,           cuCtxSetLimit,                int, size_t)                                \
   X(create_stream,       cuStreamCreate,               Handle*, unsigned)                          \

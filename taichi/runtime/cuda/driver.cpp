@@ -1,5 +1,6 @@
 // Commands go to one stream as they come, which orders them. A batch is only the event at its end.
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <sstream>
@@ -42,7 +43,14 @@ class Connection {
 
   template <class Function, class... Arguments>
   void call(const char* doing, Function function, Arguments... arguments) const {
-    cu.check(attempt(function, arguments...), doing);
+    const int result = attempt(function, arguments...);
+    if (result != 0) has_failed_ = true;
+    cu.check(result, doing);
+  }
+
+  // After a failure nobody else waits for the work in flight, which may use what is destroyed.
+  void settle() const {
+    if (has_failed_.exchange(false)) attempt(cu.wait_for_context);
   }
 
   int attribute(int which) const {
@@ -54,6 +62,9 @@ class Connection {
   const Api cu;
   int device = 0;
   Handle context = nullptr;
+
+ private:
+  mutable std::atomic<bool> has_failed_ = false;
 };
 
 // A handle, with the function that destroys it.
@@ -65,7 +76,9 @@ class Owned {
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
   ~Owned() {
-    if (handle != Kind{}) connection_->attempt(destroy_, handle);
+    if (handle == Kind{}) return;
+    connection_->settle();
+    connection_->attempt(destroy_, handle);
   }
 
   Kind handle{};
@@ -246,8 +259,14 @@ class Driver : public gpu::Driver {
     c_->call("size a kernel", cu_.get_attribute, &own, kFunctionLocalBytes, function);
     c_->call("reserve stacks", cu_.get_limit, &limit, kLimitStackSize);
     const auto needed = static_cast<size_t>(own + stack_bytes_);
-    if (needed > limit)
-      c_->call("reserve the stacks of `cuda_stack_limit`", cu_.set_limit, kLimitStackSize, needed);
+    if (needed <= limit) return;
+    // The driver may refuse so much, or give less without a word.
+    const int result = c_->attempt(cu_.set_limit, kLimitStackSize, needed);
+    c_->call("reserve stacks", cu_.get_limit, &limit, kLimitStackSize);
+    if (result != 0 || limit < needed) {
+      throw DeviceError("The GPU has no room for a stack of " + std::to_string(needed) +
+                        " bytes in each thread. Lower `cuda_stack_limit`.");
+    }
   }
 
   std::unique_ptr<Owned<>> make_event(unsigned flags) {
