@@ -30,7 +30,7 @@ std::optional<runtime::Extent> extent_of(std::array<Op*, 2> bounds,
     constant += sign * sum.constant;
     for (auto [value, factor] : sum.terms) {
       if (value->kind == OpKind::cast) value = value->operands[0];
-      const bool is_index = value->type.is_integer() && value->type.bits() >= 32;
+      const bool is_index = value->type == Scalar::i32 || value->type == Scalar::i64;
       if (value->kind != OpKind::arg || !is_index || is_in(from_device, value->imm) ||
           factor > 1 << 20)
         return std::nullopt;

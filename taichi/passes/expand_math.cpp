@@ -25,7 +25,7 @@ constexpr std::array kHalfPiF32 = {0x1.92p+0, 0x1.fb4p-12, 0x1.444p-24, 0x1.68c2
 constexpr double kMaxReducedAngle = 1e6;
 constexpr double kMaxReducedAngleF32 = 8192;
 // The binary digits of 2 / pi, after a word of zeros.
-constexpr std::array<uint64_t, 19> kTwoOverPi = {0,
+constexpr std::array<uint64_t, 20> kTwoOverPi = {0,
                                                  0xa2f9836e4e441529,
                                                  0xfc2757d1f534ddc0,
                                                  0xdb6295993c439041,
@@ -43,7 +43,8 @@ constexpr std::array<uint64_t, 19> kTwoOverPi = {0,
                                                  0x4f463f669e5fea2d,
                                                  0x7527bac7ebe5f17b,
                                                  0x3d0739f78a5292ea,
-                                                 0x6bfb5fb11f8d5d08};
+                                                 0x6bfb5fb11f8d5d08,
+                                                 0x56033046fc7b6bab};
 
 // An IR value that formulas can be written with. A number takes the type of the other operand.
 class Term {
@@ -162,8 +163,16 @@ Angle reduce_angle(Term x, std::span<const double> half_pi) {
   return {n.to(Scalar::i32), x};
 }
 
+Term upper_word_of_product(Term a, Term b) {
+  const Term half = a.word(UINT32_MAX);
+  const Term first = (a >> 32) * (b & half) + ((a & half) * (b & half) >> 32);
+  const Term second = (a & half) * (b >> 32) + (first & half);
+  return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+}
+
 // Payne and Hanek's way: x is a whole number m times a power of two, which picks the only digits of
 // 2 / pi that matter. Their product with m is the angle in quarter turns, with 62 bits of fraction.
+// An f64 can lie so near a multiple of pi / 2 that it needs 64 more.
 Angle reduce_huge_angle(Term x) {
   const int digits = x.mantissa_bits();
   const Term bits = magnitude(x).bits().to(Scalar::u64);
@@ -179,12 +188,13 @@ Angle reduce_huge_angle(Term x) {
   const auto window = [&](size_t k) {
     return (stored(k) << (start & 63)) | (stored(k + 1) >> (x.word(64) - (start & 63)));
   };
-  const Term low = window(1);
-  const Term half = x.word(UINT32_MAX);
-  const Term turns = m * window(0) + (m >> 32) * (low >> 32) + ((m >> 32) * (low & half) >> 32) +
-                     ((m & half) * (low >> 32) >> 32);
+  const Term middle = m * window(1);
+  const Term rest = x.is_f64() ? middle + upper_word_of_product(m, window(2)) : middle;
+  const Term turns =
+      m * window(0) + upper_word_of_product(m, window(1)) + (rest < middle).to(Scalar::u64);
   const Term n = ((turns + x.word(uint64_t{1} << 61)) >> 62).to(Scalar::i32);
-  const Term r = (turns << 2).as(Scalar::i64).to(x.op()->type.scalar) * (pi * 0x1p-65);
+  const Scalar type = x.op()->type.scalar;
+  const Term r = ((turns << 2).as(Scalar::i64).to(type) + rest.to(type) * 0x1p-62) * (pi * 0x1p-65);
   return {(x < 0).choose(-n, n),
           (magnitude(x) < kInfinity).choose(with_sign_of(x, r), x.like(kNan))};
 }

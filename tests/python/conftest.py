@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 import screen
+import vulkan_validation
 from hypothesis import HealthCheck, settings
 
 import taichi as ti
@@ -21,23 +22,65 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--arch", choices=["cpu", "vulkan", "cuda"], default="cpu", help="the back end to test"
+    )
+    parser.addoption(
+        "--validate", action="store_true", help="fail on any message of Vulkan's validation layer"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        return all(config.option.arch in mark.args for mark in item.iter_markers("only_on"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+def pytest_generate_tests(metafunc):
+    if "init_each_width" in metafunc.fixturenames and metafunc.config.option.arch == "cpu":
+        metafunc.parametrize("init_each_width", ["auto", "avx2", "sse4", "off"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def arch(pytestconfig):
+    return pytestconfig.option.arch
+
+
+@pytest.fixture(scope="session")
+def validation_messages(pytestconfig, tmp_path_factory):
+    if not pytestconfig.option.validate:
+        return lambda: ""
+    return vulkan_validation.turn_on(tmp_path_factory.mktemp("validation"))
+
+
 @pytest.fixture(autouse=True)
-def started(monkeypatch, tmp_path):
+def started(monkeypatch, tmp_path, arch, validation_messages):
     """Every test has a fresh runtime, which verifies the IR after each pass."""
     for name in [name for name in os.environ if name.startswith("TI_")]:
         monkeypatch.delenv(name)
+    if arch != "cpu":
+        monkeypatch.setenv("TI_ARCH", arch)
     monkeypatch.setenv("TI_VERIFY_IR", "1")
     monkeypatch.setenv("TI_OFFLINE_CACHE_FILE_PATH", str(tmp_path / "cache"))
-    ti.init()
+    ti.init(enable_fallback=False)
     yield
-    ti.reset()
+    try:
+        ti.sync()  # A fault that the test has not waited for is still a failure.
+    finally:
+        ti.reset()
+    if messages := validation_messages():
+        pytest.fail(messages, pytrace=False)
 
 
-@pytest.fixture(params=["auto", "avx2", "sse4", "off"])
+@pytest.fixture
 def init_each_width(request):
-    """`ti.init` for each set of instructions, which has been called once."""
-    ti.init(simd=request.param)
-    return functools.partial(ti.init, simd=request.param)
+    """`ti.init` for each set of instructions, which has been called once. A GPU has one."""
+    simd = getattr(request, "param", "auto")
+    ti.init(simd=simd)
+    return functools.partial(ti.init, simd=simd)
 
 
 @pytest.fixture

@@ -64,14 +64,15 @@ def test_each_op_folds_to_what_it_computes(dtype, init_each_width):
         if b != 0 or dtype in REALS
     ]
     inputs = np.array(pairs, dtype.numpy)
-    folded, computed = np.zeros((2, len(ops), len(pairs)), dtype.numpy)
+    computed = np.zeros((len(ops), len(pairs)), dtype.numpy)
+    folded = ti.field(dtype, computed.shape)
 
     @ti.func
     def as_stored(x):
         return ti.bit_cast(x, ti.i32) if ti.static(dtype in INTEGERS and x.dtype == ti.f32) else x
 
     @ti.kernel
-    def fold(out: ti.types.ndarray()):
+    def fold(out: ti.template()):
         for k, op in ti.static(enumerate(ops)):
             for n, (a, b) in ti.static(enumerate(pairs)):
                 out[k, n] = ti.cast(as_stored(op(ti.cast(a, dtype), ti.cast(b, dtype))), dtype)
@@ -84,7 +85,7 @@ def test_each_op_folds_to_what_it_computes(dtype, init_each_width):
 
     fold(folded)
     compute(inputs, computed)
-    np.testing.assert_array_equal(folded, computed)
+    np.testing.assert_array_equal(folded.to_numpy(), computed)
 
 
 def test_division_and_shifts_are_pythons():

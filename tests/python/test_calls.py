@@ -102,6 +102,7 @@ def test_returns_of_different_types_are_promoted():
     assert [run(0), run(4)] == [0, 0.25]
 
 
+@pytest.mark.only_on("cpu", "cuda")
 def test_recursion_with_references_arrays_and_mutual_calls():
     ti.init(cpu_max_num_threads=4)
     visits = ti.field(int, 2)
@@ -135,6 +136,7 @@ def test_recursion_with_references_arrays_and_mutual_calls():
     assert visits.to_numpy().tolist() == [200_000, 200_000]
 
 
+@pytest.mark.only_on("cpu", "cuda")
 def test_each_recursive_call_draws_its_own_random_numbers():
     @ti.real_func
     def fill(a: ti.types.ndarray(), n: int):

@@ -16,6 +16,8 @@ from test_tools import COLORS, decode, flat
 import taichi as ti
 from taichi import examples
 
+pytestmark = pytest.mark.only_on("cpu")
+
 COMMAND = [sys.executable, "-m", "taichi"]
 
 

@@ -25,6 +25,7 @@ def test_every_option_is_documented():
     assert [name for name in vars(Config()) if f"`{name}`" not in page] == []
 
 
+@pytest.mark.only_on("cpu")
 def test_the_demo_saves_a_picture(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr("sys.argv", ["demo", "--steps=300", f"--picture={tmp_path}/demo.png"])
     vortex_street.main()

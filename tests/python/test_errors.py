@@ -28,9 +28,8 @@ def assert_points_at(error, line, marked):
     assert shown[2].endswith('program.py", line 7, in helper')
     assert shown[3].strip() == line
     assert shown[3][shown[4].index("^") : shown[4].rindex("^") + 1] == marked
-    assert all(
-        "/taichi/lang/" not in frame.filename for frame in traceback.extract_tb(error.__traceback__)
-    )
+    frames = traceback.extract_tb(error.__traceback__)
+    assert {frame.name for frame in frames if "/taichi/lang/" in frame.filename} <= {"sync"}
 
 
 @pytest.mark.parametrize(
@@ -67,6 +66,7 @@ def test_error_shows_the_calls_the_line_and_the_cause(import_source, line, marke
     for _ in range(2):
         with pytest.raises(kind, match=cause) as caught:
             program.run(8)
+            ti.sync()
         assert_points_at(caught.value, line, marked)
 
     @ti.kernel
@@ -118,7 +118,7 @@ def test_debug_mode_checks_reads_and_assertions():
             read(index)
 
 
-def test_endless_recursion_raises():
+def test_endless_recursion_raises(arch):
     @ti.real_func
     def forever(n: int) -> int:
         return forever(n + 1) + forever(n + 2)
@@ -132,8 +132,10 @@ def test_endless_recursion_raises():
         for i in range(10_000):
             function(i)
 
-    with pytest.raises(ti.TaichiAssertionError, match="stack"):
+    kind = ti.TaichiCompilationError if arch == "vulkan" else ti.TaichiAssertionError
+    with pytest.raises(kind, match="Vulkan cannot" if arch == "vulkan" else "stack"):
         run(forever)
+        ti.sync()
     with pytest.raises(ti.TaichiCompilationError, match="real_func"):
         run(inlined)
 
@@ -203,6 +205,7 @@ def test_a_huge_unsigned_index_does_not_wrap_into_a_negative_offset():
     poke(3)
     with pytest.raises(ti.TaichiAssertionError):
         poke(2**32 - 1)
+        ti.sync()
     assert x.to_numpy().tolist() == [0] * 7 + [7]
 
 

@@ -1,4 +1,5 @@
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ import taichi as ti
 
 
 @pytest.fixture
-def widths(capsys):
+def widths(capsys, arch):
     """What `print_lanes` has said of each parallel loop since the last look."""
+    if arch != "cpu":
+        return lambda: mock.ANY  # A GPU has no widths, and only the results are checked.
     ti.init(print_lanes=True, simd="sse4")
     return lambda: re.findall(r": (\d+ lane.*)", capsys.readouterr().out)
 
@@ -51,6 +54,7 @@ def test_an_argmin_runs_in_order(widths):
     assert widths() == []
 
 
+@pytest.mark.only_on("cpu")
 def test_a_short_loop_may_depend_on_its_neighbours(widths):
     x = ti.field(int, 512)
 
@@ -65,6 +69,7 @@ def test_a_short_loop_may_depend_on_its_neighbours(widths):
     assert widths() == ["1 lane, because an iteration may touch an element that a neighbour writes"]
 
 
+@pytest.mark.only_on("cpu")
 def test_overlapping_stamps_are_painted_in_order():
     image, centres = ti.field(int, 40), np.random.default_rng(0).integers(1, 39, 100, np.int32)
 
@@ -81,6 +86,7 @@ def test_overlapping_stamps_are_painted_in_order():
     np.testing.assert_array_equal(image.to_numpy(), expected)
 
 
+@pytest.mark.only_on("cpu")
 def test_a_sum_is_accurate_and_the_same_on_any_number_of_threads():
     values = np.random.default_rng(0).random(1 << 22, np.float32)
 
@@ -213,6 +219,7 @@ def test_range_with_a_step(span):
     assert summary(*span) == (len(range(*span)), sum(range(*span)))
 
 
+@pytest.mark.only_on("cpu", "cuda")
 def test_more_than_2_to_the_31_iterations():
     @ti.kernel
     def count(n: ti.i64) -> ti.i64:
@@ -224,6 +231,7 @@ def test_more_than_2_to_the_31_iterations():
     assert count(2**31 + 11) == 2**30 + 5
 
 
+@pytest.mark.only_on("cpu")
 def test_streaming_code_has_no_gathers_or_locks(capsys):
     ti.init(print_kernel_asm=True, simd="avx2")
     v, total = ti.Vector.field(3, float, (64, 64)), ti.field(float, ())
@@ -240,6 +248,7 @@ def test_streaming_code_has_no_gathers_or_locks(capsys):
     assert not re.search(r"gather|lock|call", assembly)
 
 
+@pytest.mark.only_on("cpu")
 @pytest.mark.parametrize("dtype", [ti.u32, ti.u64])
 def test_an_index_that_wraps_around_hides_no_dependence(dtype):
     x = ti.field(int, 20)

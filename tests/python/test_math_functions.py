@@ -75,12 +75,34 @@ def test_functions_of_one_argument(dtype, init_each_width):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_functions_of_two_arguments(dtype, init_each_width):
+def test_functions_of_two_arguments(dtype, init_each_width, arch):
     special = np.array(list(itertools.product(SPECIAL, repeat=2)), dtype).T
     x, y = (np.concatenate([sample(dtype, 1e-3, 20, seed), special[seed]]) for seed in range(2))
     assert worst_error(ti.atan2, np.arctan2, x, y) <= 3
-    assert worst_error(ti.pow, np.power, x, y) <= 1
-    assert worst_error(ti.pow, np.power, x, np.round(y)) <= 1
+    most = 1 if arch == "cpu" else 2.5  # A GPU has no wider type to work in.
+    assert worst_error(ti.pow, np.power, x, y) <= most
+    assert worst_error(ti.pow, np.power, x, np.round(y)) <= most
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_huge_angles_and_those_nearest_to_a_quarter_turn(dtype):
+    nearest = 16367173 * 2.0**72 if dtype is np.float32 else 6381956970095103 * 2.0**797
+    quarters = (np.arange(1, 10**7, 499) * np.arccos(np.longdouble(0))).astype(dtype)
+    x = np.concatenate([sample(dtype, 1e3, np.finfo(dtype).max / 2), quarters, [dtype(nearest)]])
+    for function, reference, most in [
+        (ti.sin, np.sin, 3),
+        (ti.cos, np.cos, 3),
+        (ti.tan, np.tan, 5),
+    ]:
+        assert worst_error(function, reference, x) <= most, function.__name__
+
+
+@pytest.mark.parametrize(("dtype", "most_on_gpu"), [(np.float32, 8), (np.float64, 50)])
+def test_powers_that_span_the_whole_range(dtype, most_on_gpu, arch):
+    x = abs(np.concatenate([sample(dtype, 1e-30, 1e30), 1 + sample(dtype, 1e-6, 0.45)]))
+    limit = 0.99 * np.log(np.finfo(dtype).tiny)
+    y = (np.random.default_rng(1).uniform(limit, -limit, len(x)) / np.log(x)).astype(dtype)
+    assert worst_error(ti.pow, np.power, x, y) <= (1 if arch == "cpu" else most_on_gpu)
 
 
 def test_shader_functions_agree_between_python_and_kernels():

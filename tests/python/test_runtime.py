@@ -34,6 +34,7 @@ def test_hints_are_accepted_and_the_environment_fills_in(monkeypatch):
     assert (ti.cfg.default_fp, ti.math.vec3.dtype, ti.cfg.debug) == (ti.f64, ti.f64, False)
 
 
+@pytest.mark.only_on("cpu")
 def test_a_gpu_falls_back_with_one_warning(capfd):
     ti.init(arch=ti.gpu)
     assert ti.cfg.arch == ti.cpu
@@ -42,6 +43,7 @@ def test_a_gpu_falls_back_with_one_warning(capfd):
         ti.init(arch=ti.cuda, enable_fallback=False)
 
 
+@pytest.mark.only_on("cpu")
 @pytest.mark.parametrize(
     ("option", "sign"),
     [
@@ -146,6 +148,7 @@ def test_threads_compile_and_launch_at_once():
     assert count[None] == 1200
 
 
+@pytest.mark.only_on("cpu")
 def test_a_forked_child_has_threads_of_its_own(run_python):
     printed = run_python(
         """
@@ -167,6 +170,7 @@ def test_a_forked_child_has_threads_of_its_own(run_python):
     assert printed == "[5000000, 50000000]\n"
 
 
+@pytest.mark.only_on("cpu")
 def test_ctrl_c_stops_a_kernel_unless_the_program_handles_it(run_python):
     printed = run_python("""
         import os, signal, threading, time
@@ -199,6 +203,7 @@ def test_ctrl_c_stops_a_kernel_unless_the_program_handles_it(run_python):
     assert printed == "stopped\n1000000000\n"
 
 
+@pytest.mark.only_on("cpu")
 def test_small_stacks_and_daemon_threads_end_well(run_python):
     printed = run_python("""
         import threading

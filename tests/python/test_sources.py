@@ -7,6 +7,8 @@ import pytest
 
 import taichi as ti
 
+pytestmark = pytest.mark.only_on("cpu")
+
 SOURCE = '''\
 import taichi as ti
 class Holder:

@@ -3,21 +3,14 @@ import weakref
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from random_trees.compare import check
 
 import taichi as ti
 
 
-@pytest.mark.parametrize("simd", ["auto", "avx2", "sse4", "off"])
-def test_random_trees_behave_as_dicts(simd):
-    @settings(max_examples=5)
-    @given(st.integers(0, 2**32))
-    def run(seed):
-        check(f"{simd} {seed}", simd)
-
-    run()
+@pytest.mark.parametrize("seed", range(20))
+def test_random_trees_behave_as_dicts(seed, arch):
+    check(seed, arch)
 
 
 def active(field):
@@ -33,7 +26,7 @@ def placed(node, dtype=ti.i32, **options):
 
 def heap_bytes(node):
     """Those handed out, and those among them that wait to be used again."""
-    return node._top._memory.count_bytes(ti.lang.runtime.runtime.program)
+    return node._top._memory.count_bytes()
 
 
 # Activation.
@@ -130,6 +123,7 @@ def test_loops_that_need_an_order_get_it():
     assert (digits(), find(2), find(4)) == (123, 4, -1)
 
 
+@pytest.mark.only_on("cpu", "cuda")
 def test_a_recursive_function_grows_and_prunes_a_tree():
     cells = ti.root.pointer(ti.i, 16).pointer(ti.i, 4)
     x = placed(cells)
@@ -214,6 +208,7 @@ def test_no_activate_leaves_activate_and_append_working():
     assert (active(x), active(y)) == ({(1,): 2}, {(1, 0): 2})
 
 
+@pytest.mark.only_on("cpu")
 def test_a_write_under_no_activate_sees_what_earlier_iterations_activated(init_each_width):
     node = ti.root.pointer(ti.i, 8)
     x = placed(node.dense(ti.i, 8))
@@ -310,6 +305,7 @@ def hashed():
     return top, top.pointer(ti.i, 8).dense(ti.i, 8)
 
 
+@pytest.mark.only_on("cpu")
 @pytest.mark.parametrize("make", [nested_pointers, pointers_in_bitmasked, inner_pointers, hashed])
 def test_a_moving_region_keeps_memory_flat(make):
     ti.init(cpu_max_num_threads=1)  # Else a lost race may cost a block.
@@ -336,6 +332,7 @@ def test_a_moving_region_keeps_memory_flat(make):
     assert sizes.pop()[1] == 0
 
 
+@pytest.mark.only_on("cpu")
 def test_lists_that_are_emptied_keep_memory_flat():
     ti.init(cpu_max_num_threads=1)
     lists = ti.root.dense(ti.i, 100).dynamic(ti.j, 1000, chunk_size=16)
@@ -460,6 +457,7 @@ def test_an_index_outside_the_tree_raises_and_activates_nothing(kind, i, j):
 
     with pytest.raises(ti.TaichiAssertionError) as caught:
         write(i, j)
+        ti.sync()
     assert "x[i, j] += 1" in str(caught.value)
     assert f"[{i}, {j}] is outside the field `x`, whose shape is (12, 2)" in str(caught.value)
     assert active(x) == {}
@@ -483,6 +481,7 @@ def test_node_operations_outside_the_tree_raise():
     for which, line in enumerate([r"ti\.activate", r"ti\.deactivate", "append"]):
         with pytest.raises(ti.TaichiAssertionError, match=rf"(?s){line}.*\[4\] is outside"):
             stray(which, 4)
+            ti.sync()
     assert active(x) == {}
 
 
@@ -503,6 +502,7 @@ def test_a_full_list_raises_and_keeps_what_it_has():
     assert active(x) == {(1, j): 2 for j in range(37)} | {(2, 0): 3}
 
 
+@pytest.mark.only_on("cpu")
 @pytest.mark.parametrize("kind", ["pointer", "hash", "dynamic"])
 def test_running_out_of_memory_raises_and_corrupts_nothing(kind, run_python):
     printed = run_python(f"""
@@ -554,6 +554,7 @@ def test_running_out_of_memory_raises_and_corrupts_nothing(kind, run_python):
     assert "Afterwards: 20 0" in printed
 
 
+@pytest.mark.only_on("cpu")
 def test_many_threads_add_to_a_tree_under_a_limit_on_address_space(run_python):
     printed = run_python("""
         import resource

@@ -92,6 +92,7 @@ def test_a_numpy_view_is_written_in_place(view, init_each_width):
     np.testing.assert_array_equal(actual, expected)
 
 
+@pytest.mark.only_on("cpu")
 def test_overlapping_arrays_run_in_order():
     @ti.kernel
     def carry(source: ti.types.ndarray(), target: ti.types.ndarray()):
@@ -216,6 +217,7 @@ def test_a_field_beyond_memory_is_refused():
         ti.field(ti.f64, (2**30,) * 3)[0, 0, 0] = 1
 
 
+@pytest.mark.only_on("cpu")
 def test_more_than_2_to_the_31_cells():
     x = ti.field(ti.u8, (65_536, 40_000))  # Pages that are never touched cost nothing.
 

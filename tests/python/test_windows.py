@@ -9,7 +9,7 @@ from screen import SIZE, Seat, eventually, find, xdotool
 
 import taichi as ti
 
-pytestmark = pytest.mark.usefixtures("display")
+pytestmark = [pytest.mark.usefixtures("display"), pytest.mark.only_on("cpu")]
 
 RES = (301, 200)
 PRESS, RELEASE, MOTION = ti.GUI.PRESS, ti.GUI.RELEASE, ti.GUI.MOTION

@@ -50,11 +50,11 @@ class Graph:
             return
         with runtime.lock:
             runtime.dependents.add(self)
-            self._replayer.begin(runtime.program)
+            self._replayer.begin(program := runtime.program)
             try:
                 self._launch_all(values)
             finally:
-                self._replayer.end(runtime.program)
+                self._replayer.end(program)
 
     def _reset(self) -> None:
         self._replayer = _core.Replayer()

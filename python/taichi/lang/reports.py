@@ -71,7 +71,7 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
         case Fault.recursion:
             return "The recursion is so deep that the stack would overflow."
         case Fault.heap_full:
-            advice = " On a GPU, one launch can add only `device_memory_GB` to a tree."
+            advice = " On a GPU, a tree that grows this suddenly needs a larger `device_memory_GB`."
             return (
                 "There is no memory left for more active cells, so the write was dropped. That of "
                 "deactivated cells is only reused after the outermost loop."

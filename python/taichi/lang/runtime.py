@@ -119,7 +119,7 @@ def _start_on_first(wanted: list[Arch], config: Config, enable_fallback: bool) -
     for config.arch in [arch for arch in wanted if arch in BACK_ENDS]:
         try:
             return runtime.start(config, core_options(config, only_hardware=len(wanted) > 1))
-        except TaichiDeviceError as error:
+        except (TaichiDeviceError, MemoryError) as error:
             reasons.append(str(error))
     problem = f"No back end is available for {wanted[0].name if len(wanted) == 1 else 'a GPU'}"
     if not enable_fallback:

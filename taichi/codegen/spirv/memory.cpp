@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taichi/codegen/spirv/flow.h"
+#include "taichi/ir/error.h"
 
 namespace taichi::codegen::spirv {
 namespace {
@@ -11,6 +12,8 @@ using ir::OpKind;
 using ir::Scalar;
 
 constexpr auto kGlobal = spv::StorageClassPhysicalStorageBuffer;
+// Vulkan states no limit, and a driver may take minutes and gigabytes to compile more.
+constexpr int64_t kMaxLocalBytes = 256 << 10;
 
 // A block's memory cannot be seen as another type, and atomics take whole words.
 Scalar word_for(ir::Type type) { return type.bits() == 64 ? Scalar::u64 : Scalar::u32; }
@@ -53,8 +56,13 @@ Memory::Memory(Module& module, const GpuTask& task)
       pushed_.push_back(m_.emit(spv::OpLoad, word, {member}));
     }
   }
+  int64_t local_bytes = 0;
   ir::walk(task.function.body(), [&](const ir::Op& op) {
     if (op.buffer == nullptr) return;
+    if (op.kind == OpKind::declare && storage_of(*op.buffer) == spv::StorageClassFunction)
+      local_bytes += op.buffer->span().value_or(1) * ir::Type(op.buffer->type).bytes();
+    if (local_bytes > kMaxLocalBytes)
+      throw ir::Refusal("its variables take more than 256 KiB: keep large tables in fields");
     if (bases_[op.buffer->id] == 0) add_buffer(*op.buffer);
     if (op.kind == OpKind::atomic || op.kind == OpKind::swap_if) contended_[op.buffer->id] = true;
   });

@@ -117,7 +117,7 @@ class Driver : public gpu::Driver {
     const int result =
         for_host ? c_->attempt(cu_.allocate_pinned, &made->pinned.handle, bytes, kPinnedDeviceMap)
                  : c_->attempt(cu_.allocate, &made->on_device.handle, bytes);
-    if (result == kOutOfMemory) throw std::bad_alloc();
+    if (result == kOutOfMemory) throw gpu::OutOfMemory();
     cu_.check(result, "allocate memory");
     Address address = made->on_device.handle;
     if (for_host) c_->call("map memory", cu_.address_of_pinned, &address, made->pinned.handle, 0U);

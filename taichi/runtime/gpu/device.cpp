@@ -109,15 +109,15 @@ int64_t Device::count_blocks(const Task& task, std::span<const Word> frame, doub
     threads = std::max(busy, iterations / kMaxIterationsInThread);
   }
   const double most = std::min(static_cast<double>(device.max_blocks), 0x1p30 / task.block_size);
+  // Extents ignore casts and overflow, so a loop that looks empty may not be. Any grid does it all.
   return static_cast<int64_t>(
-      std::min(std::ceil(std::min(threads, iterations) / task.block_size), most));
+      std::clamp(std::ceil(std::min(threads, iterations) / task.block_size), 1.0, most));
 }
 
 void Device::dispatch(const Launch& launch, size_t number) {
   const Task& task = launch.kernel.tasks[number];
   double work = 0;
   const int64_t blocks = count_blocks(task, launch.frame, work);
-  if (blocks == 0) return;
   pushed_.clear();
   touches_.clear();
   for (const int slot : task.pushed) pushed_.push_back(launch.frame[slot]);
@@ -131,7 +131,6 @@ void Device::launch(const Launch& launch, Context& context) {
   const Kernel& kernel = launch.kernel;
   prepare(launch);
   if (kernel.tasks.empty()) return;
-  pool_.collect();
   const std::vector<Staged> staged = stage(launch);
   std::vector<std::shared_ptr<Memory>> temporaries;
   for (const Region& region : kernel.temporaries) {

@@ -53,7 +53,13 @@ struct Properties {
   bool is_processor = false;  // It only emulates a GPU.
 };
 
-// Failures throw DeviceError, or std::bad_alloc.
+struct OutOfMemory : std::bad_alloc {
+  const char* what() const noexcept override {
+    return "The GPU has too little memory left, or allows no single allocation this large.";
+  }
+};
+
+// Failures throw DeviceError, or OutOfMemory.
 class Driver {
  public:
   virtual ~Driver() = default;

@@ -62,7 +62,7 @@ Pool::Piece Pool::take(size_t bytes) {
 }
 
 std::shared_ptr<Block> Pool::allocate(size_t bytes) {
-  if (bytes > driver_->properties().largest_buffer) throw std::bad_alloc();
+  if (bytes > driver_->properties().largest_buffer) throw OutOfMemory();
   const auto wait_for_dropped = [&] {
     queue_.finish();
     collected_bytes_ = 0;

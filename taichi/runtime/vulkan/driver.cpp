@@ -83,7 +83,7 @@ VkBuffer handle_of(gpu::Spot spot) {
 
 void check_memory(VkResult result) {
   if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY)
-    throw std::bad_alloc();
+    throw gpu::OutOfMemory();
   check(result, "allocate memory");
 }
 
@@ -298,7 +298,7 @@ class Driver : public gpu::Driver {
           return type;
       }
     }
-    throw std::bad_alloc();
+    throw gpu::OutOfMemory();
   }
 
   std::shared_ptr<Connection> connection_;

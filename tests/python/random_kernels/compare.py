@@ -6,7 +6,8 @@ import numpy as np
 
 import taichi as ti
 from random_kernels import reference
-from random_kernels.generator import generate
+from random_kernels.generator import Generator
+from random_kernels.race_free import RaceFreeGenerator
 
 OFFSET = -2
 
@@ -79,9 +80,14 @@ def run_compiled(program, seed, **options):
     }
 
 
-def check(seed, variants):
-    """`variants` are options of `ti.init`, each of which must give Python's answers."""
-    program = generate(seed)
+def check(seed, arch="cpu"):
+    """Each way to run on `arch` must give Python's answers."""
+    if arch == "cpu":
+        program = Generator(seed).program()
+        variants = [{"simd": simd} for simd in ("off", "auto", ("sse4", "avx2")[seed % 2])]
+    else:
+        program = RaceFreeGenerator(seed).program()
+        variants = [{"arch": getattr(ti, arch), "enable_fallback": False}]
     expected, arrays, faults = run_in_python(program, seed)
     drops = seed % 4 > 0
     if faults.division or (faults.stray_write and not drops):

@@ -26,6 +26,8 @@ class Program(NamedTuple):
 
 
 class Generator:
+    ASSIGNS_KERNEL_VARIABLES = 0.1  # Seldom, as that makes the loop serial.
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.lines, self.indent, self.names = [], 0, 0
@@ -170,8 +172,8 @@ class Generator:
         ]
         if dtype in REALS:
             forms += [
-                lambda: f"({operand()} / (ti.abs({operand()}) + {one}))",
-                lambda: f"ti.{self.pick('floor', 'ceil', 'round', 'sqrt')}({operand()})",
+                lambda: self.inexact(self.pick("divide", "divide", "sqrt"), dtype, operand),
+                lambda: f"ti.{self.pick('floor', 'ceil', 'round')}({operand()})",
             ]
         else:
             forms += [
@@ -184,6 +186,11 @@ class Generator:
                 lambda: f"(~{operand()})",
             ]
         return self.pick(*forms)()
+
+    def inexact(self, name, dtype, operand):
+        if name == "sqrt":
+            return f"ti.sqrt({operand()})"
+        return f"({operand()} / (ti.abs({operand()}) + ti.{dtype}(1)))"
 
     def divisor(self, text, one):
         return text if self.chance(0.1) else f"({text} | {one})"
@@ -239,10 +246,17 @@ class Generator:
         if not self.may_scatter:
             return self.update()
         self.may_scatter, buffer = False, self.buffer("scattered")
-        return self.line(f"{self.scalar_element(buffer, 2, 0.8)} = {self.value(buffer.dtype)}")
+        target = self.scalar_element(buffer, 2, 0.8)
+        return self.line(f"{target} = {self.scattered_value(buffer.dtype)}")
 
-    def small_whole(self, dtype):
-        return f"ti.cast({self.value('i32', 2)} % ti.i32(9), ti.{dtype})"
+    def scattered_value(self, dtype):
+        return self.value(dtype)
+
+    def small_whole(self, dtype, depth=2):
+        return f"ti.cast({self.value('i32', depth)} % ti.i32(9), ti.{dtype})"
+
+    def combiner(self, buffer):
+        return "add" if self.chance(0.75) else self.pick("min", "max")
 
     def update(self):
         buffer = self.buffer("sums")
@@ -250,10 +264,10 @@ class Generator:
         term = (
             self.small_whole(buffer.dtype) if buffer.dtype in REALS else self.value(buffer.dtype, 2)
         )
-        if self.chance(0.75):
+        if (combiner := self.combiner(buffer)) == "add":
             self.line(f"{target} {self.pick('+=', '+=', '-=')} {term}")
         else:
-            self.line(f"ti.atomic_{self.pick('min', 'max')}({target}, {term})")
+            self.line(f"ti.atomic_{combiner}({target}, {term})")
 
     def fold(self):
         term = self.value("i32", 2)
@@ -334,8 +348,7 @@ class Generator:
             (f"for i, j in ti.ndrange((1, {rows}), zero + ti.i32({columns})):", ["i", "j"]),
         )
         self.exits, self.may_scatter = ["continue"], True
-        # The kernel's variables are seldom assigned here, as that makes the loop serial.
-        outer, may_assign = self.scopes, self.chance(0.1)
+        outer, may_assign = self.scopes, self.chance(self.ASSIGNS_KERNEL_VARIABLES)
         self.scopes = [[(*v[:3], may_assign and v[1] not in REALS) for v in self.variables()]]
         self.block(header, self.pick(1, 2, 2, 3))
         self.scopes, self.indices, self.may_scatter = outer, [], False
@@ -355,7 +368,3 @@ class Generator:
             self.parallel_loop()
         self.line("return total ^ least")
         return Program("\n".join(self.lines) + "\n", self.buffers)
-
-
-def generate(seed):
-    return Generator(seed).program()

@@ -54,10 +54,16 @@ def _save_and_load(top, names):
         names[top.name].load(Path(folder, "tree"))
 
 
-def check(seed, simd, steps=10):
+def check(seed, arch="cpu", steps=10):
     chance = random.Random(seed)
-    ti.init(simd=simd, offline_cache=False, default_ip=chance.choice([ti.i32] * 7 + [ti.i64]))
-    forest = Forest(chance)
+    ti.init(
+        getattr(ti, arch),
+        enable_fallback=False,
+        simd=("auto", "avx2", "sse4", "off")[seed % 4],
+        offline_cache=False,
+        default_ip=chance.choice([ti.i32] * 7 + [ti.i64]),
+    )
+    forest = Forest(chance, keeps_order=arch == "cpu")
     story = list(forest.declarations)
     real = {"ti": ti, "Array": ti.types.ndarray()}
     ideal = {"ti": model.Taichi, "Array": None} | {x.name: x for x in forest.nodes + forest.fields}

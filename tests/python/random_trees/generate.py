@@ -19,8 +19,9 @@ def listed(items):
 
 
 class Forest:
-    def __init__(self, random):
+    def __init__(self, random, keeps_order):
         self.random, self.pick = random, random.choice
+        self.keeps_order = keeps_order  # Whether a short loop runs on one thread.
         self.nodes, self.fields, self.declarations = [], [], []
         self.rank = self.pick([1, 2, 2, 3])
         self.tops = [self._grow(None) for _ in range(self.pick([1, 1, 2]))]
@@ -182,7 +183,8 @@ class Forest:
             return self.index(space, ["r", "r", "(r + 1)", "(r // 4)"], of_list)
 
         lines = [self.change(index_of, f"({self.query(index_of)} + r) % 50") for _ in range(2)]
-        return ["for r in range(40):", *indent([*lines, f"out[r] += {self.query(index_of)}"])]
+        lines = ["for r in range(40):", *indent([*lines, f"out[r] += {self.query(index_of)}"])]
+        return lines if self.keeps_order else ["ti.loop_config(serialize=True)", *lines]
 
     def stencil(self):
         space = self.pick(self.nodes + self.fields * 2)
