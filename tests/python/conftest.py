@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import importlib.util
 import os
@@ -81,6 +82,24 @@ def init_each_width(request):
     simd = getattr(request, "param", "auto")
     ti.init(simd=simd)
     return functools.partial(ti.init, simd=simd)
+
+
+@pytest.fixture
+def long_loops(arch):
+    """Skips the test on a driver that cuts a thread's loops short, as old lavapipes do."""
+
+    @ti.kernel
+    def mix(trips: int) -> ti.u32:
+        h = ti.u32(0)
+        ti.loop_config(serialize=True)
+        for k in range(trips):
+            h = h * 3 + ti.u32(k)
+        return h
+
+    with contextlib.suppress(ti.TaichiAssertionError):
+        if arch != "vulkan" or mix(70_001) == (mix(70_000) * 3 + 70_000) % 2**32:
+            return
+    pytest.skip("this driver ends a thread's loops after 65,535 trips")
 
 
 @pytest.fixture

@@ -190,7 +190,7 @@ class Generator:
     def inexact(self, name, dtype, operand):
         if name == "sqrt":
             return f"ti.sqrt({operand()})"
-        return f"({operand()} / (ti.abs({operand()}) + ti.{dtype}(1)))"
+        return f"({operand()} / (ti.abs({operand()}) + ti.{dtype}(1.0)))"
 
     def divisor(self, text, one):
         return text if self.chance(0.1) else f"({text} | {one})"

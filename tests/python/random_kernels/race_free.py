@@ -53,7 +53,7 @@ class RaceFreeGenerator(Generator):
         """No exact result is near a step of `floor`."""
         small = self.small_whole(dtype, 0)
         if name == "sqrt":
-            result = f"ti.sqrt({small}) * ti.{dtype}(4)"
+            result = f"ti.sqrt({small}) * ti.{dtype}(4.0)"
         else:
-            result = f"{small} * ti.{dtype}(16) / ({self.small_whole(dtype, 0)} + ti.{dtype}(1))"
+            result = f"{small} * ti.{dtype}(16.0) / ({self.small_whole(dtype, 0)} + ti.{dtype}(1.0))"
         return f"ti.floor({result} + ti.{dtype}(0.03))"
