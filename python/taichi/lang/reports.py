@@ -71,11 +71,16 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
         case Fault.recursion:
             return "The recursion is so deep that the stack would overflow."
         case Fault.heap_full:
-            advice = " On a GPU, one launch can add only `device_memory_GB` to a tree."
+            advice = " On a GPU, a tree that grows this suddenly needs a larger `device_memory_GB`."
             return (
                 "There is no memory left for more active cells, so the write was dropped. That of "
                 "deactivated cells is only reused after the outermost loop."
             ) + ("" if runtime.config.arch.name == "x64" else advice)
+        case Fault.loops_cut:
+            return (
+                "This version of Mesa's lavapipe ends all loops once a thread has made 65,535 "
+                "trips, so the results are wrong. Use a newer Mesa, or `ti.cpu`."
+            )
         case Fault.list_full:
             return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
         case _:
