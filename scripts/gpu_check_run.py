@@ -4,8 +4,10 @@ scripts/gpu-check packs this as `run.py`, beside all that it uses.
 """
 
 import argparse
+import contextlib
 import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -32,21 +34,27 @@ def find_libraries() -> str:
             ctypes.CDLL(library.name)
         except OSError:
             shutil.copy(library, folder)
+    with contextlib.suppress(OSError):  # Taichi opens `libcuda.so`, a name that a toolkit adds.
+        ctypes.CDLL("libcuda.so.1")
+        for path in re.findall(r"/.*/libcuda\.so.*", Path("/proc/self/maps").read_text())[:1]:
+            (folder / "libcuda.so").symlink_to(path)
     return str(folder)
 
 
 def list_steps(options: argparse.Namespace) -> list[tuple[str, int, list[str]]]:
     """Each has a title, its share of the time, and a command. Timings go first, and alone."""
-    compare = [sys.executable, "benchmarks/cuda/compare.py", f"--baseline={PACK / 'baseline'}"]
+    compare = [sys.executable, "benchmarks/cuda/compare.py"]
     if options.rehearse:
         compare += ["--side=64", "--steps=1"]
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
     tests = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", f"--numprocesses={workers}"]
     tests += [f"--ignore=tests/python/test_{name}.py" for name in LEFT_OUT] + ["-k", options.k]
     steps = [("The card", 1, ["nvidia-smi"])] if shutil.which("nvidia-smi") else []
-    for title, share, command in ("Timings", 5, compare), ("Tests", 10, tests):
-        steps += [(f"{title} on {a}", share, [*command, f"--arch={a}"]) for a in options.arch]
-    return steps
+    for arch in options.arch:
+        # The test double knows only our own calls and instructions.
+        baseline = [] if options.rehearse and arch == "cuda" else [f"--baseline={PACK}/baseline"]
+        steps.append((f"Timings on {arch}", 5, [*compare, *baseline, f"--arch={arch}"]))
+    return steps + [(f"Tests on {arch}", 10, [*tests, f"--arch={arch}"]) for arch in options.arch]
 
 
 def run(command: list[str], seconds: float, report: TextIO) -> str:

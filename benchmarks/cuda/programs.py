@@ -9,7 +9,7 @@ import taichi as ti
 
 Program = tuple[Callable[[], None], Any]  # A step, and the field with its result.
 
-DIRECTIONS = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]
+DIRECTIONS = [(k, k // 3 - 1, k % 3 - 1) for k in range(9)]
 
 
 def field_of(array: np.ndarray, components: int = 0) -> Any:
@@ -84,12 +84,12 @@ def lbm(data: np.ndarray) -> Program:
         for i, j in ti.ndrange(n, n):
             f = ti.Vector.zero(ti.f32, 9)
             density, flow = 0.0, ti.math.vec2(0)
-            for k, (x, y) in ti.static(enumerate(DIRECTIONS)):
+            for k, x, y in ti.static(DIRECTIONS):
                 f[k] = old[k, (i - x) % n, (j - y) % n]
                 density += f[k]
                 flow += f[k] * ti.math.vec2(x, y)
             flow *= 1 / density
-            for k, (x, y) in ti.static(enumerate(DIRECTIONS)):
+            for k, x, y in ti.static(DIRECTIONS):
                 weight = (1 / 6 if x else 2 / 3) * (1 / 6 if y else 2 / 3)
                 along = x * flow.x + y * flow.y
                 rest = weight * density * (1 + 3 * along + 4.5 * along**2 - 1.5 * flow.norm_sqr())

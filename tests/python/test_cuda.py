@@ -246,3 +246,17 @@ def test_only_fast_math_takes_the_hardware_reciprocal_root(capfd, fast_math):
     roots = in_each_thread(root, dtype=ti.f32)
     assert roots == pytest.approx([np.inf, *LANES[1:] ** -0.5], rel=3e-7)
     assert ("rsqrt.approx" in "".join(capfd.readouterr())) == fast_math
+
+
+def test_the_lanes_of_a_warp_take_one_block_for_a_cell_that_they_share():
+    ti.init(device_memory_GB=2**-8)  # The tree may then take one and a half times its full size.
+    x = ti.field(ti.f32)
+    ti.root.pointer(ti.i, 8192).dense(ti.i, 32).place(x)
+
+    @ti.kernel
+    def fill():
+        for i in range(x.shape[0]):
+            x[i] = 2
+
+    fill()
+    assert (x.to_numpy() == 2).all()

@@ -53,6 +53,7 @@ def run(run_python):
         ({"DEVICES": 0}, "no CUDA-capable device"),
         ({"CAPABILITY": 61}, "compute capability is 6.1"),
         ({"FAIL_cuDevicePrimaryCtxRetain": 2}, "open the device: out of memory"),
+        ({"FAIL_cuMemHostAlloc": 2}, "too little memory left"),
     ],
 )
 def test_without_a_usable_gpu_init_warns_once_or_raises(run, tmp_path, settings, cause):
