@@ -1,6 +1,8 @@
 // A whole warp combines its values in five steps. A part of one goes through its lanes in turn.
 #include "taichi/passes/gpu/expand_collectives.h"
 
+#include <cmath>
+
 #include "taichi/passes/rewriter.h"
 
 namespace taichi::passes {
@@ -70,6 +72,13 @@ class CollectiveExpander : public Rewriter {
     return type.is_float() ? b_.bit_cast(moved, type.scalar) : b_.cast(moved, type.scalar);
   }
 
+  // The identity of a float minimum is NaN, which the first lane of an exclusive scan would show.
+  Op* start_of(Collective what, OpKind combiner, Type type) {
+    if (what != Collective::exclusive || !type.is_float() || (combiner != min && combiner != max))
+      return identity(b_, combiner, type);
+    return b_.real(type.scalar, combiner == min ? HUGE_VAL : -HUGE_VAL);
+  }
+
   Op* combine_whole(Collective what, OpKind combiner, Op* value) {
     Op* const all = number(UINT32_MAX);
     for (int step = 1; step < kWarp; step *= 2) {
@@ -84,12 +93,12 @@ class CollectiveExpander : public Rewriter {
     if (what != Collective::exclusive) return value;
     return b_.select(b_.cast(lane_number(), Scalar::u1),
                      move(Collective::shuffle_up, all, value, number(1)),
-                     identity(b_, combiner, value->type));
+                     start_of(what, combiner, value->type));
   }
 
   Op* combine_part(Collective what, OpKind combiner, Op* mask, Op* value) {
     const Values state =
-        b_.open(while_, {identity(b_, combiner, value->type), mask}, {.imm = ir::kBounded});
+        b_.open(while_, {start_of(what, combiner, value->type), mask}, {.imm = ir::kBounded});
     Op* const source = b_.apply(ctz, state[1]);
     Op* const counts =
         what == Collective::reduce

@@ -2,6 +2,8 @@
 // The declarations are our own, so that building needs no toolkit. The tests hold them to cuda.h.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 
 namespace taichi::runtime::cuda {
@@ -62,6 +64,7 @@ using Handle = void*;                // A context, stream, event, module, functi
 // Columns: our name, the name in cuda.h, the number.
 #define TAICHI_CUDA_CONSTANTS(X)                                                                   \
   X(kOutOfMemory,            CUDA_ERROR_OUT_OF_MEMORY,                              2)             \
+  X(kNotInitialized,         CUDA_ERROR_NOT_INITIALIZED,                            3)             \
   X(kIllegalAddress,         CUDA_ERROR_ILLEGAL_ADDRESS,                            700)           \
   X(kLaunchTimeout,          CUDA_ERROR_LAUNCH_TIMEOUT,                             702)           \
   X(kStackError,             CUDA_ERROR_HARDWARE_STACK_ERROR,                       714)           \
@@ -92,6 +95,11 @@ struct Api {
 
   // Throws a DeviceError that says what failed and why, unless the result is success.
   void check(int result, const char* doing) const;
+
+  // A child has none of the driver's threads, so a call might never return.
+  bool is_forked() const { return getpid() != process; }
+
+  const pid_t process = getpid();
 
 #define TAICHI_DECLARE(name, symbol, ...) int (*name)(__VA_ARGS__) = nullptr;
   TAICHI_CUDA_FUNCTIONS(TAICHI_DECLARE)

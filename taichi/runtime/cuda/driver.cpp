@@ -21,19 +21,22 @@ class Connection {
     int count = 0;
     cu.check(cu.count_devices(&count), "list its devices");
     if (number < 0 || number >= count) {
-      throw DeviceError("CUDA has " + std::to_string(count) +
-                        " devices, so it has none with the number " + std::to_string(number) + ".");
+      throw DeviceError("TI_VISIBLE_DEVICE is " + std::to_string(number) +
+                        ", and the last CUDA device is number " + std::to_string(count - 1) + ".");
     }
     cu.check(cu.get_device(&device, number), "find the device");
     cu.check(cu.retain_context(&context, device), "open the device");
   }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection() { cu.release_context(device); }
+  ~Connection() {
+    if (!cu.is_forked()) cu.release_context(device);
+  }
 
   // Makes a call in this context, from any thread, and leaves the thread's own as it was.
   template <class... Parameters, class... Arguments>
   int attempt(int (*function)(Parameters...), Arguments... arguments) const {
+    if (cu.is_forked()) return kNotInitialized;
     if (const int result = cu.push_context(context); result != 0) return result;
     const int result = function(arguments...);
     Handle popped = nullptr;
