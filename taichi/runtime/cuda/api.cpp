@@ -11,7 +11,8 @@ constexpr int kOldestDriver = 11080;  // The first that reads PTX 7.8.
 
 // After a kernel has faulted, the driver serves nothing more in this process.
 bool is_sticky(int result) {
-  return result == 700 || result == 702 || (result >= 714 && result <= 719);
+  return result == kIllegalAddress || result == kLaunchTimeout ||
+         (result >= kStackError && result <= kLaunchFailed);
 }
 
 }  // namespace
@@ -19,8 +20,10 @@ bool is_sticky(int result) {
 Api::Api() {
   // It is never closed, as it leaves threads and exit handlers behind.
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw DeviceError("NVIDIA's driver is not installed: libcuda.so.1 cannot be loaded.");
+  if (library == nullptr) {
+    throw DeviceError(std::string("NVIDIA's driver is missing: libcuda.so.1 cannot be loaded (") +
+                      dlerror() + ").");
+  }
   const char* missing = nullptr;
 #define TAICHI_LOAD(name, symbol, ...)                              \
   name = reinterpret_cast<decltype(name)>(dlsym(library, #symbol)); \
@@ -40,6 +43,10 @@ Api::Api() {
 
 void Api::check(int result, const char* doing) const {
   if (result == 0) return;
+  if (is_forked()) {
+    throw DeviceError(
+        "A GPU cannot be used after `fork`. Start the process with the `spawn` method.");
+  }
   const char* text = nullptr;
   error_text(result, &text);
   throw DeviceError(std::string("CUDA failed to ") + doing + ": " +

@@ -1,5 +1,6 @@
 // Commands go to one stream as they come, which orders them. A batch is only the event at its end.
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <sstream>
@@ -20,19 +21,22 @@ class Connection {
     int count = 0;
     cu.check(cu.count_devices(&count), "list its devices");
     if (number < 0 || number >= count) {
-      throw DeviceError("CUDA has " + std::to_string(count) +
-                        " devices, so it has none with the number " + std::to_string(number) + ".");
+      throw DeviceError("TI_VISIBLE_DEVICE is " + std::to_string(number) +
+                        ", and the last CUDA device is number " + std::to_string(count - 1) + ".");
     }
     cu.check(cu.get_device(&device, number), "find the device");
     cu.check(cu.retain_context(&context, device), "open the device");
   }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection() { cu.release_context(device); }
+  ~Connection() {
+    if (!cu.is_forked()) cu.release_context(device);
+  }
 
   // Makes a call in this context, from any thread, and leaves the thread's own as it was.
   template <class... Parameters, class... Arguments>
   int attempt(int (*function)(Parameters...), Arguments... arguments) const {
+    if (cu.is_forked()) return kNotInitialized;
     if (const int result = cu.push_context(context); result != 0) return result;
     const int result = function(arguments...);
     Handle popped = nullptr;
@@ -42,7 +46,14 @@ class Connection {
 
   template <class Function, class... Arguments>
   void call(const char* doing, Function function, Arguments... arguments) const {
-    cu.check(attempt(function, arguments...), doing);
+    const int result = attempt(function, arguments...);
+    if (result != 0) has_failed_ = true;
+    cu.check(result, doing);
+  }
+
+  // After a failure nobody else waits for the work in flight, which may use what is destroyed.
+  void settle() const {
+    if (has_failed_.exchange(false)) attempt(cu.wait_for_context);
   }
 
   int attribute(int which) const {
@@ -54,6 +65,9 @@ class Connection {
   const Api cu;
   int device = 0;
   Handle context = nullptr;
+
+ private:
+  mutable std::atomic<bool> has_failed_ = false;
 };
 
 // A handle, with the function that destroys it.
@@ -65,7 +79,9 @@ class Owned {
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
   ~Owned() {
-    if (handle != Kind{}) connection_->attempt(destroy_, handle);
+    if (handle == Kind{}) return;
+    connection_->settle();
+    connection_->attempt(destroy_, handle);
   }
 
   Kind handle{};
@@ -117,7 +133,7 @@ class Driver : public gpu::Driver {
     const int result =
         for_host ? c_->attempt(cu_.allocate_pinned, &made->pinned.handle, bytes, kPinnedDeviceMap)
                  : c_->attempt(cu_.allocate, &made->on_device.handle, bytes);
-    if (result == kOutOfMemory) throw std::bad_alloc();
+    if (result == kOutOfMemory) throw gpu::OutOfMemory();
     cu_.check(result, "allocate memory");
     Address address = made->on_device.handle;
     if (for_host) c_->call("map memory", cu_.address_of_pinned, &address, made->pinned.handle, 0U);
@@ -144,10 +160,9 @@ class Driver : public gpu::Driver {
                        (log[0] != 0 ? " (" + std::string(log.data()) + ")" : ""))
                           .c_str());
     c_->call("find a kernel", cu_.get_function, &made->function, made->module.handle, "task");
-    c_->call("reserve shared memory", cu_.set_attribute, made->function,
-             kFunctionMaxDynamicSharedBytes, made->shared_bytes);
-    // Every resident thread gets this much, which is gigabytes in all.
-    if (recurses) c_->call("reserve stacks", cu_.set_limit, kLimitStackSize, size_t(stack_bytes_));
+    c_->call("reserve shared memory", cu_.set_attribute, made->function, kFunctionMaxSharedBytes,
+             made->shared_bytes);
+    if (recurses) reserve_stacks(made->function);
     int blocks = 0;
     c_->call("size a kernel", cu_.resident_blocks, &blocks, made->function, made->block_size,
              size_t(made->shared_bytes));
@@ -188,7 +203,12 @@ class Driver : public gpu::Driver {
   std::shared_ptr<gpu::Recording> record(const std::function<void()>& commands) override {
     Owned<> graph(c_, cu_.destroy_graph);
     c_->call("record a graph", cu_.begin_capture, stream_.handle, kCaptureThreadLocal);
-    commands();
+    try {
+      commands();
+    } catch (...) {  // While it captures, this thread could not even free memory.
+      c_->attempt(cu_.end_capture, stream_.handle, &graph.handle);
+      throw;
+    }
     c_->call("record a graph", cu_.end_capture, stream_.handle, &graph.handle);
     auto made = std::make_shared<Graph>(c_);
     c_->call("compile a graph", cu_.instantiate_graph, &made->runnable.handle, graph.handle,
@@ -233,6 +253,24 @@ class Driver : public gpu::Driver {
     std::vector<std::unique_ptr<Owned<>>> stamps;
     std::chrono::steady_clock::time_point began;
   };
+
+  // Every resident thread gets this much, which is gigabytes in all. The limit covers the kernel's
+  // own variables too, and other kernels and libraries count on it, so it only grows.
+  void reserve_stacks(Handle function) {
+    int own = 0;
+    size_t limit = 0;
+    c_->call("size a kernel", cu_.get_attribute, &own, kFunctionLocalBytes, function);
+    c_->call("reserve stacks", cu_.get_limit, &limit, kLimitStackSize);
+    const auto needed = static_cast<size_t>(own + stack_bytes_);
+    if (needed <= limit) return;
+    // The driver may refuse so much, or give less without a word.
+    const int result = c_->attempt(cu_.set_limit, kLimitStackSize, needed);
+    c_->call("reserve stacks", cu_.get_limit, &limit, kLimitStackSize);
+    if (result != 0 || limit < needed) {
+      throw DeviceError("The GPU has no room for a stack of " + std::to_string(needed) +
+                        " bytes in each thread. Lower `cuda_stack_limit`.");
+    }
+  }
 
   std::unique_ptr<Owned<>> make_event(unsigned flags) {
     auto event = std::make_unique<Owned<>>(c_, cu_.destroy_event);
