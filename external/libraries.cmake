@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 
 # Static, so that a wheel needs no LLVM and can share a process with other copies of it.
 find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22)
-llvm_map_components_to_libnames(llvm_components orcjit passes X86CodeGen NVPTXCodeGen)
+llvm_map_components_to_libnames(llvm_components orcjit passes X86CodeGen AArch64CodeGen NVPTXCodeGen)
 add_library(external_llvm INTERFACE)
 target_include_directories(external_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(external_llvm INTERFACE ${llvm_components})

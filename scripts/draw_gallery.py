@@ -31,6 +31,7 @@ FRAMES = {
     "smoke": 290,
     "sparse_map": 290,
     "sph": 110,
+    "tsdf_map": 290,
     "vortex_street": 400,
 }
 

@@ -19,4 +19,5 @@ target_link_libraries(_core PRIVATE taichi_compiler)
 target_link_options(_core PRIVATE LINKER:--gc-sections,--exclude-libs,ALL,--as-needed)
 install(TARGETS _core DESTINATION .)
 
+include(export.cmake)
 add_subdirectory(ui)

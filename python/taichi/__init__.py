@@ -1,5 +1,6 @@
 """An independent implementation of the Taichi language, at API level 1.7.4."""
 
+import importlib as _importlib
 from typing import Any
 
 from taichi import (
@@ -126,4 +127,7 @@ ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 def __getattr__(name: str) -> Any:
     if name == "cfg":
         return _runtime.config
+    if name in ("aot", "DeviceCapability"):  # Most programs export nothing.
+        aot = _importlib.import_module("taichi.aot")
+        return aot if name == "aot" else aot.DeviceCapability
     raise AttributeError(f"module 'taichi' has no attribute '{name}'")

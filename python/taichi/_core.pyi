@@ -177,6 +177,29 @@ def copy(
     /,
 ) -> None: ...
 
+class Variants:
+    written_slots: set[int]
+    def __init__(
+        self,
+        functions: Sequence[Function],
+        slots: int,
+        options: Options,
+        platform: int,
+        minor: bool,
+        /,
+    ) -> None: ...
+    def describe(self) -> bytes: ...
+
+def describe_storage(memory: Allocation, /) -> bytes: ...
+def link_library(
+    platform: int,
+    description: bytes,
+    kernels: Sequence[Variants],
+    entries: Sequence[tuple[str, int, list[int]]],
+    runtime: bytes,
+    /,
+) -> bytes: ...
+
 class Specialization:
     def __init__(
         self,

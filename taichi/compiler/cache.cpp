@@ -8,6 +8,8 @@
 #include <random>
 #include <sstream>
 
+#include "taichi/runtime/archive.h"
+
 namespace taichi::compiler {
 namespace {
 
@@ -16,54 +18,10 @@ namespace fs = std::filesystem;
 constexpr size_t kDigestLength = 32;
 constexpr const char* kSuffix = ".kernel";
 
-// One list of an entry's parts serves both directions. The layout may change with every build,
-// since the build is part of the key.
-template <class Archive>
-void transfer(Archive& archive, CacheEntry& entry) {
-  archive.plain(static_cast<runtime::KernelTraits&>(entry.kernel));
-  archive.list(entry.kernel.temporaries);
-  archive.length(entry.kernel.tasks);
-  for (runtime::Task& task : entry.kernel.tasks) {
-    archive.plain(static_cast<runtime::TaskTraits&>(task));
-    archive.list(task.reductions);
-    archive.list(task.scatters);
-    archive.list(task.heap_copies);
-    archive.list(task.extents);
-    archive.list(task.pushed);
-    archive.list(task.uses);
-  }
-  archive.length(entry.objects);
-  for (std::string& object : entry.objects) archive.list(object);
-}
-
-template <bool writing>
-struct Archive {
-  std::stringstream bytes;
-
-  void raw(void* data, size_t size) {
-    if constexpr (writing) {
-      bytes.write(static_cast<char*>(data), static_cast<std::streamsize>(size));
-    } else {
-      bytes.read(static_cast<char*>(data), static_cast<std::streamsize>(size));
-    }
-  }
-  void plain(auto& value) {
-    auto copy = value;  // A base class shares its padding with the members of the derived one.
-    raw(&copy, sizeof copy);
-    value = copy;
-  }
-  void length(auto& items) {
-    size_t size = items.size();
-    plain(size);
-    items.resize(size);
-  }
-  void list(auto& items) {
-    length(items);
-    raw(items.data(), items.size() * sizeof items[0]);
-  }
-};
-
 }  // namespace
+
+// The layout may change with every build, since the build is part of the key.
+void transfer(auto& archive, CacheEntry& entry) { archive(entry.kernel, entry.objects); }
 
 std::string digest(std::string_view text) {
   return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(text)),
@@ -81,16 +39,11 @@ std::optional<CacheEntry> Cache::find(const std::string& key) const {
 
   std::error_code ignored;
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-  Archive<false> archive{std::stringstream(payload)};
-  CacheEntry entry;
-  transfer(archive, entry);
-  return entry;
+  return runtime::from_bytes<CacheEntry>(payload);
 }
 
 void Cache::store(const std::string& key, CacheEntry entry) {
-  Archive<true> archive;
-  transfer(archive, entry);
-  const std::string payload = std::move(archive.bytes).str();
+  const std::string payload = runtime::to_bytes(std::move(entry));
 
   std::error_code error;
   fs::create_directories(folder_, error);

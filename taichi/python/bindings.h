@@ -19,6 +19,7 @@ void bind_program(py::module_& module);
 void bind_device(py::module_& module);
 void bind_trees(py::module_& module);
 void bind_launcher(py::module_& module);
+void bind_export(py::module_& module);
 
 // Python hands us the errors that are about the user's code, so that they show no frame of ours.
 inline py::object unless_error(py::object result) {

@@ -11,4 +11,5 @@ PYBIND11_MODULE(_core, module) {
   bind_device(module);
   bind_trees(module);
   bind_launcher(module);
+  bind_export(module);
 }

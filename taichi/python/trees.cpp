@@ -21,6 +21,7 @@ std::shared_ptr<SparseHeap> make_heap(std::shared_ptr<compiler::Program> program
   }
   const runtime::HeapPlan plan = compiler::plan_heap(tree, root_bytes);
   auto made = std::make_shared<SparseHeap>();
+  made->plan = plan;
   made->tree = std::move(tree);
   run_unlocked(program->mutex(), [&] { made->heap = program->device().make_heap(plan); });
   made->program = std::move(program);

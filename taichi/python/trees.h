@@ -14,6 +14,7 @@ struct SparseHeap : runtime::Memory {
   std::shared_ptr<compiler::Program> program;
   std::shared_ptr<runtime::Heap> heap;
   ir::Tree tree;
+  runtime::HeapPlan plan;
 };
 
 }  // namespace taichi::python

@@ -4,7 +4,7 @@ import argparse
 import io
 import sys
 
-from taichi.cli import cache, diagnose, examples, scripts, videos
+from taichi.cli import cache, diagnose, examples, export, scripts, videos
 from taichi.lang.exception import TaichiRuntimeError
 
 
@@ -17,7 +17,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     parser = argparse.ArgumentParser(prog="ti", description="Tools for Taichi programs.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (diagnose, examples, scripts, cache, videos):
+    for module in (diagnose, examples, scripts, export, cache, videos):
         module.add_commands(commands)
     options = parser.parse_args(words)
     if "action" not in options:

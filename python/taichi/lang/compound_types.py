@@ -77,6 +77,7 @@ class VectorType(MatrixType):
 
 class StructType(CompoundType):
     is_storable = True
+    name = ""  # Of its `ti.dataclass`.
 
     def __init__(self, members: dict[str, Any], methods: dict[str, Any] | None = None) -> None:
         self.members = {name: cook_type(member) for name, member in members.items()}
@@ -247,6 +248,8 @@ def dataclass(cls: type) -> StructType:
     attributes = {
         name: inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("__")
     }
-    return StructType(
+    struct = StructType(
         members, {name: item for name, item in attributes.items() if hasattr(item, "__get__")}
     )
+    struct.name = cls.__name__
+    return struct

@@ -9,6 +9,7 @@ import numpy as np
 
 from taichi import _core
 from taichi.lang import exception
+from taichi.lang.config import Arch
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiAssertionError, TaichiCompilationError
 from taichi.lang.place import Indexed
@@ -45,25 +46,27 @@ def at(location: Location, error: Exception) -> Exception:
     return kind(f"\n{location}\n{cause}")
 
 
-def _stray(fault: Fault, subject: Indexed, index_types: tuple[DataType, ...], words: bytes) -> str:
+def is_outside(subject: Indexed) -> str:
+    shape = "" if None in subject.shape else f", whose shape is {subject.shape}"
+    offset = f" and offset {subject.first}" if subject.first else ""
+    return f"is outside {subject.name}{shape}{offset}."
+
+
+def _stray(subject: Indexed, index_types: tuple[DataType, ...], words: bytes) -> str:
     index = [
         int(np.frombuffer(words, dtype.numpy, 1, 8 * k)[0]) for k, dtype in enumerate(index_types)
     ]
     for axis, lowest in enumerate(subject.first):
         index[axis] += lowest
-    shape = "" if None in subject.shape else f", whose shape is {subject.shape}"
-    offset = f" and offset {subject.first}" if subject.first else ""
-    outside = f"The index {index} is outside {subject.name}{shape}{offset}."
-    if fault == Fault.stray_read:
-        return outside
-    advice = 'To drop such writes without an error, use `ti.init(stray_writes="drop")`.'
-    return f"{outside} Nothing was written there. {advice}"
+    return f"The index {index} {is_outside(subject)}"
 
 
-def _explain(fault: Fault, site: Site, words: bytes) -> str:
+def cause_of(fault: Fault, arch: Arch) -> str:
+    """What is said of a fault wherever it happens, after what its site says."""
     match fault:
-        case Fault.assertion:
-            return render(site.subject, words)
+        case Fault.stray_write:
+            advice = 'To drop such writes without an error, use `ti.init(stray_writes="drop")`.'
+            return f" Nothing was written there. {advice}"
         case Fault.division:
             return "An integer was divided by zero."
         case Fault.negative_power:
@@ -75,12 +78,24 @@ def _explain(fault: Fault, site: Site, words: bytes) -> str:
             return (
                 "There is no memory left for more active cells, so the write was dropped. That of "
                 "deactivated cells is only reused after the outermost loop."
-            ) + ("" if runtime.config.arch.name == "x64" else advice)
+            ) + ("" if arch is Arch.x64 else advice)
         case Fault.list_full:
             return "The list is full, so nothing was appended. Give its `dynamic` node more cells."
+        case Fault.lost_prints:
+            return (
+                "A launch printed more than a GPU can hold, about two million numbers. "
+                "The rest was not shown."
+            )
         case _:
-            indexed, index_types = site.subject
-            return _stray(fault, indexed, index_types, words)
+            return ""
+
+
+def _explain(fault: Fault, site: Site, words: bytes) -> str:
+    cause = cause_of(fault, runtime.config.arch)
+    if fault in (Fault.stray_read, Fault.stray_write):
+        indexed, index_types = site.subject
+        return _stray(indexed, index_types, words) + cause
+    return render(site.subject, words) if fault == Fault.assertion else cause
 
 
 class SiteBook:
@@ -119,10 +134,7 @@ def deliver(reports: list[tuple[int, int, int, bytes]]) -> Exception | None:
         sys.stdout.flush()
     tag, fault, number, words = reports[-1]
     if fault == Fault.lost_prints:
-        return TaichiAssertionError(
-            "A launch printed more than a GPU can hold, about two million numbers. "
-            "The rest was not shown."
-        )
+        return TaichiAssertionError(cause_of(Fault.lost_prints, runtime.config.arch))
     if not fault:
         return None
     site = book.sites[tag][number]

@@ -26,16 +26,21 @@ class Blank(NamedTuple):
 
     def fill(self, number: Any) -> str:
         number = float(number) if self.dtype.is_real else int(number)
+        found = self.c_specifier()
+        return f"%{found[0]}{found[1]}" % number if found else format(number, self.spec)
+
+    def c_specifier(self) -> tuple[str, str] | None:
+        """Its flags and its letter, unless only Python has it."""
         found = _C_SPEC.fullmatch(self.spec)
         if not found or found[2] in ("b", "n"):
-            return format(number, self.spec)
+            return None
         flags, letter = found.groups()
         allowed = "feEFgG" if self.dtype.is_real else "dixXo" if self.dtype.is_signed else "uxXo"
         if letter not in allowed:
             raise ValueError(f"it takes one of the letters {allowed}")
         if self.dtype is f64 and not self.spec:
             flags = ".12"
-        return f"%{flags}{letter or allowed[0]}" % number
+        return flags, letter or allowed[0]
 
 
 class Text:

@@ -1,5 +1,6 @@
 """How Python reaches fields that are not plain memory: through kernels, like any other code."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,7 @@ def _helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that the user has not written, so its errors must not point at its lines."""
     launch = kernel(function)
 
+    @functools.wraps(function)
     def run(*args: Any) -> Any:
         try:
             return launch(*args)

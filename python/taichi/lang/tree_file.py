@@ -64,11 +64,14 @@ def _whole(gate: SNode | None, cells: dict[SNode, np.ndarray]) -> np.ndarray:
     return np.zeros((1, 0), np.int32) if gate is None else cells[gate]
 
 
+def header_of(nodes: list[SNode]) -> dict[str, Any]:
+    return {"format": _FORMAT, "version": _VERSION, "nodes": [_describe(n, nodes) for n in nodes]}
+
+
 def _write_archive(file: Any, nodes: list[SNode]) -> None:
-    header = {"format": _FORMAT, "version": _VERSION, "nodes": [_describe(n, nodes) for n in nodes]}
     cells = {node: transfer.active_cells(node) for node in nodes if node._is_gate}
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_HEADER, json.dumps(header, indent=1))
+        archive.writestr(_HEADER, json.dumps(header_of(nodes), indent=1))
         for gate, indices in cells.items():
             archive.writestr(f"{nodes.index(gate)}.cells", indices.reshape(-1).view(np.uint8).data)
         for number, field, above in _stored_fields(nodes):

@@ -1,7 +1,5 @@
 #include "taichi/runtime/cpu/device.h"
 
-#include <xmmintrin.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -9,6 +7,7 @@
 #include "taichi/runtime/cpu/combine.h"
 #include "taichi/runtime/cpu/copies.h"
 #include "taichi/runtime/cpu/heap.h"
+#include "taichi/runtime/cpu/processor.h"
 
 namespace taichi::runtime::cpu {
 namespace {
@@ -35,14 +34,13 @@ double now() {
 // not.
 class FlushToZero {
  public:
-  FlushToZero() { _mm_setcsr(saved_ | kFlags); }
+  FlushToZero() { set_float_mode(saved_ | kFlushToZero); }
   FlushToZero(const FlushToZero&) = delete;
   FlushToZero& operator=(const FlushToZero&) = delete;
-  ~FlushToZero() { _mm_setcsr(saved_); }
+  ~FlushToZero() { set_float_mode(saved_); }
 
  private:
-  static constexpr unsigned kFlags = 0x8040;
-  unsigned saved_ = _mm_getcsr();
+  uint64_t saved_ = float_mode();
 };
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -1,11 +1,12 @@
 #include "taichi/runtime/cpu/thread_pool.h"
 
 #include <sched.h>
-#include <xmmintrin.h>
 
 #include <algorithm>
 #include <chrono>
 #include <thread>
+
+#include "taichi/runtime/cpu/processor.h"
 
 namespace taichi::runtime::cpu {
 namespace {
@@ -21,7 +22,7 @@ bool spin_until(const Done& done) {
   for (const auto start = steady_clock::now(); steady_clock::now() - start < kSpinTime;) {
     for (int spin = 0; spin < kSpinsPerLook; ++spin) {
       if (done()) return true;
-      _mm_pause();
+      relax();
     }
     std::this_thread::yield();  // The thread that we wait for may need this processor.
   }
