@@ -26,5 +26,11 @@ class CMakeBuild(build_ext):
         ):
             subprocess.run(["cmake", *command], check=True)
 
+    def copy_extensions_to_source(self) -> None:
+        """An editable install also needs the runtimes that exported libraries link."""
+        super().copy_extensions_to_source()
+        for archive in Path(self.build_lib).glob("taichi/aot/*.a"):
+            self.copy_file(str(archive), str(ROOT / "python/taichi/aot"))
+
 
 setup(ext_modules=[Extension(name, []) for name in MODULES], cmdclass={"build_ext": CMakeBuild})

@@ -67,7 +67,7 @@ def add_field(library: Library, name: str, field: Any) -> None:
     offset = f", with indices from {field._lowest}" if any(field._lowest) else ""
     about = f"`{name}`, a field of shape {field.shape}{offset}"
     whole = {
-        "read": f"Copies out {about}." + is_sparse * " Inactive cells give zeros.",
+        "read": f"Copies out {about}." + is_sparse * "\nInactive cells give zeros.",
         "write": f"Copies in `{name}`." + is_sparse * " Only active cells change.",
     }
     total = math.prod(field.shape) * field._components
@@ -81,7 +81,7 @@ def add_field(library: Library, name: str, field: Any) -> None:
         _add(library, function, transfer._move_active, field, bool(stores), False, values)
 
     listed = {
-        "get": f"Reads the listed cells of {about}.",
+        "get": f"Reads the listed cells of `{name}`.",
         "set": f"Writes the listed cells of `{name}`" + is_sparse * ", and activates them" + ".",
     }
     for stores, (verb, doc) in enumerate(listed.items() if field.shape else ()):

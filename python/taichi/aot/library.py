@@ -10,15 +10,33 @@ from taichi.aot.description import NONE, Exported, Scalar, Space, Step, Tree, pa
 from taichi.aot.function import Array, Constant, Function, Leaf
 from taichi.aot.messages import Texts
 from taichi.lang import reports
+from taichi.lang.compound_types import scalar_types
 from taichi.lang.config import Arch, core_options
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.function import Definition, result_type
 from taichi.lang.runtime import runtime
 from taichi.lang.specialization import Specializer
-from taichi.lang.trace import Fault, Unit, require_python_scope
+from taichi.lang.trace import Fault, require_python_scope, tracing
+from taichi.lang.tracer import Tracer
 from taichi.lang.tracer.statements import AssignsTemplate
 
 PLATFORMS = (Arch.x64, Arch.arm64, Arch.vulkan, Arch.cuda)  # As compiler::Platform.
+
+
+class _Tracing(Specializer):
+    """Traces a kernel as for a call, and compiles nothing."""
+
+    unit = property(lambda self: self._unit)
+    slots = property(lambda self: self._slots)
+
+    def trace(self, signatures: bytes, templates: tuple[Any, ...]) -> list[_core.Function]:
+        returns = result_type(self._definition.returns)
+        self.first_result = self._unit.add_slots(len(scalar_types(returns)) if returns else 0)
+        tracer = Tracer(self._unit, self._definition.source)
+        with tracing(tracer):
+            parameters = self._parameters((signatures,), templates)
+            tracer.trace_kernel(self._definition, parameters, self.first_result, {})
+        return [tracer.builder.finish(), *self._unit.routines]
 
 
 class Library:
@@ -87,7 +105,7 @@ class Library:
         leaves: list[Leaf],
         is_helper: bool,
         overlaps: int,
-    ) -> tuple[int, Specializer]:
+    ) -> tuple[int, _Tracing]:
         signatures = b"".join(
             struct.pack(f"{len(leaf.signature)}i", *leaf.signature._replace(overlaps=overlaps))
             for leaf in leaves
@@ -97,13 +115,12 @@ class Library:
         options = core_options(self._config)
         if is_helper:
             options.report_stray_reads = options.report_stray_writes = True
-        unit = Unit(self._config)
-        specializer = Specializer(definition, types, (), unit)
+        specializer = _Tracing(definition, types, ())
+        unit = specializer.unit
+        unit.config = self._config
         with runtime.lock:
             try:
-                functions = specializer.trace(
-                    (signatures,), templates, result_type(definition.returns)
-                )
+                functions = specializer.trace(signatures, templates)
                 is_minor = is_helper or overlaps >= 0
                 platform = PLATFORMS.index(self.arch)
                 variants = _core.Variants(functions, unit.slots, options, platform, is_minor)
@@ -132,12 +149,13 @@ class Library:
         """The static library. An entry has a symbol, its function, and its parameters' types."""
         options = core_options(self._config)
         symbols = {number: symbol for symbol, number, _ in entries}
+        causes = {int(fault): reports.cause_of(fault, self._config.arch) for fault in Fault}
         description = (
             options.debug,
             options.spare_heap_bytes,
             options.stack_bytes,
             self._texts.describe(),
-            [reports.cause_of(fault, self._config.arch) for fault in Fault],
+            [causes.get(number, "") for number in range(max(causes) + 1)],
             [_core.describe_storage(memory) for memory in self._storages],
             self._kernels,
             [

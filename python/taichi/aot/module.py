@@ -104,7 +104,7 @@ class Module:
     ) -> None:
         """`template_args` has each template, and an example of each array whose type is open."""
         examples = dict(template_args or {})
-        if isinstance(kernel_fn, types.MethodType) and isinstance(kernel_fn.__func__, Kernel):
+        if isinstance(getattr(kernel_fn, "__func__", None), Kernel):
             examples[next(iter(kernel_fn.__func__.definition.annotations))] = kernel_fn.__self__
             kernel_fn = kernel_fn.__func__
         _require(kernel_fn, Kernel, "add_kernel", "a `ti.kernel`")

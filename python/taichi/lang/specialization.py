@@ -29,15 +29,11 @@ class Specializer:
     """`updated` names the parameters whose last values are returned after the kernel's result."""
 
     def __init__(
-        self,
-        definition: Definition,
-        types: dict[str, Any],
-        updated: tuple[str, ...],
-        unit: Unit | None = None,
+        self, definition: Definition, types: dict[str, Any], updated: tuple[str, ...]
     ) -> None:
         self._definition, self._types, self._updated = definition, types, updated
-        self._unit = unit or Unit(runtime.config)
-        self.slots: list[int] = []  # Of each leaf.
+        self._unit = Unit(runtime.config)
+        self._slots: list[int] = []
 
     def error_for(self, error: Exception) -> Exception:
         if self._unit.failed_at is not None:
@@ -55,7 +51,7 @@ class Specializer:
         signatures = iter(Signature.unpack(key[-1]) if has_arrays else ())
         parts = []
         for (name, leaf), given in zip(leaves, arguments, strict=True):
-            self.slots.append(0 if isinstance(leaf, Template) else self._unit.slots)
+            self._slots.append(0 if isinstance(leaf, Template) else self._unit.slots)
             if isinstance(leaf, Template):
                 parts.append(given)
             elif isinstance(leaf, NdarrayType):
@@ -65,18 +61,6 @@ class Specializer:
         pending = iter(parts)
         return {name: assemble(of, pending) for name, of in self._types.items()}
 
-    def trace(self, key: tuple[Any, ...], arguments: tuple[Any, ...], returns: Any) -> list[Any]:
-        """The IR of the kernel, and then of its routines."""
-        unit = self._unit
-        self.first_result = unit.add_slots(0 if returns is None else len(scalar_types(returns)))
-        tracer = Tracer(unit, self._definition.source)
-        with tracing(tracer):
-            updated = {name: self._types[name] for name in self._updated}
-            tracer.trace_kernel(
-                self._definition, self._parameters(key, arguments), self.first_result, updated
-            )
-        return [tracer.builder.finish(), *unit.routines]
-
     def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
         unit, returns = self._unit, result_type(self._definition.returns)
         if self._updated:
@@ -85,8 +69,17 @@ class Specializer:
                 *(self._types[name] for name in self._updated),
             )
         result_types = [] if returns is None else scalar_types(returns)
-        functions = self.trace(key, arguments, returns)
-        compiled, listing, reasons = runtime.program.compile(functions, unit.slots)
+        first_result = unit.add_slots(len(result_types))
+
+        tracer = Tracer(unit, self._definition.source)
+        with tracing(tracer):
+            updated = {name: self._types[name] for name in self._updated}
+            tracer.trace_kernel(
+                self._definition, self._parameters(key, arguments), first_result, updated
+            )
+        compiled, listing, reasons = runtime.program.compile(
+            [tracer.builder.finish(), *unit.routines], unit.slots
+        )
         self._show(compiled, listing, reasons)
 
         name = self._definition.source.name
@@ -102,9 +95,9 @@ class Specializer:
             runtime.program,
             compiled,
             [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
-            self.slots,
+            self._slots,
             [(slot, *address) for slot, address in unit.addresses.values()],
-            [(slot, dtype.code) for slot, dtype in enumerate(result_types, self.first_result)],
+            [(slot, dtype.code) for slot, dtype in enumerate(result_types, first_result)],
             make_result,
             unit.captures.inspect if unit.captures else None,
             tag,
