@@ -40,9 +40,7 @@ class Texts:
     def _number(self, pieces: list[Piece]) -> int:
         return self._numbers.setdefault(tuple(pieces), len(self._numbers))
 
-    def add_site(self, site: Site | None, shows_line: bool) -> tuple[int, int]:
-        if site is None:
-            return 0, 0
+    def add_site(self, site: Site, shows_line: bool) -> tuple[int, int]:
         line = [Piece(f"{site.location}\n")] if shows_line else []
         return self._number(line), self._number(_subject(site))
 

@@ -72,6 +72,30 @@ std::vector<std::string> each_binary(const Lowered& lowered, const auto& compile
   return binaries;
 }
 
+std::vector<std::string> spirv_of(const Lowered& lowered, const Features& features) {
+  return each_binary(lowered, [&](const codegen::GpuTask& task) {
+    return codegen::spirv::compile(task, features);
+  });
+}
+
+// Code needs those features without which it would differ.
+std::vector<std::string> needs_of(const Lowered& lowered, const Features& tier,
+                                  const std::vector<std::string>& binaries) {
+  std::vector<std::string> needs;
+  for (const std::string& feature : tier) {
+    Features others = tier;
+    others.erase(feature);
+    try {
+      if (spirv_of(lowered, others) != binaries) needs.push_back(feature);
+    } catch (const ir::Refusal&) {
+      needs.push_back(feature);
+    }
+  }
+  if (std::ranges::any_of(lowered.kernel.tasks, &runtime::Task::sees_threads))
+    needs.emplace_back(embed::kLargeBlocks);
+  return needs;
+}
+
 class Compiler {
  public:
   Compiler(const Traced& traced, const Options& options) : traced_(traced), options_(options) {
@@ -86,13 +110,11 @@ class Compiler {
     return std::move(made_);
   }
 
+  // Code for a driver that cuts loops short comes first, as no other is safe there.
   Variants for_vulkan() {
-    const Lowered lowered = lower_for({.is_gpu = true,
-                                       .has_subgroup_sums = true,
-                                       .pushed_words = 16,  // The least that Vulkan allows.
-                                       .max_block_size = embed::kLargeBlockSize,
-                                       .max_block_bytes = embed::kLargeBlockBytes});
-    for (const Features& tier : vulkan_tiers()) add_tier(lowered, tier);
+    made_.list = vulkan_variants(true);
+    for (embed::Variant& variant : made_.list) variant.needs.emplace_back("loop limit");
+    std::ranges::move(vulkan_variants(false), std::back_inserter(made_.list));
     return std::move(made_);
   }
 
@@ -159,28 +181,21 @@ class Compiler {
         codegen::generate(module, *machine, llvm::CodeGenFileType::ObjectFile, {}));
   }
 
-  void add_tier(const Lowered& lowered, const Features& tier) {
-    const auto compile = [&](const Features& features) {
-      return each_binary(lowered, [&](const codegen::GpuTask& task) {
-        return codegen::spirv::compile(task, features);
-      });
-    };
-    embed::Variant variant{{}, lowered.kernel, compile(tier)};
-    if (!made_.list.empty() && made_.list.back().binaries == variant.binaries) return;
-    // It needs those features without which its code would differ.
-    for (const std::string& feature : tier) {
-      Features others = tier;
-      others.erase(feature);
-      try {
-        if (compile(others) != variant.binaries) variant.needs.push_back(feature);
-      } catch (const ir::Refusal&) {
-        variant.needs.push_back(feature);
-      }
+  std::vector<embed::Variant> vulkan_variants(bool cuts_loops) const {
+    const Lowered lowered = lower_for({.is_gpu = true,
+                                       .has_subgroup_sums = true,
+                                       .cuts_loops = cuts_loops,
+                                       .pushed_words = 16,  // The least that Vulkan allows.
+                                       .max_block_size = embed::kLargeBlockSize,
+                                       .max_block_bytes = embed::kLargeBlockBytes});
+    std::vector<embed::Variant> variants;
+    for (const Features& tier : vulkan_tiers()) {
+      std::vector<std::string> binaries = spirv_of(lowered, tier);
+      if (!variants.empty() && variants.back().binaries == binaries) continue;
+      if (options_.verify_ir) std::ranges::for_each(binaries, codegen::spirv::validate);
+      variants.push_back({needs_of(lowered, tier, binaries), lowered.kernel, std::move(binaries)});
     }
-    if (std::ranges::any_of(lowered.kernel.tasks, &runtime::Task::sees_threads))
-      variant.needs.emplace_back(embed::kLargeBlocks);
-    if (options_.verify_ir) std::ranges::for_each(variant.binaries, codegen::spirv::validate);
-    made_.list.push_back(std::move(variant));
+    return variants;
   }
 
   const Traced& traced_;

@@ -8,8 +8,8 @@
 
 namespace taichi::runtime::embed {
 
-// Differs between releases whose descriptions do. Linked into one program, they would share a
-// runtime.
+// Libraries in one program share a runtime, which must be able to read each. Raise the first number
+// when a record changes.
 inline constexpr int64_t kFormat =
     (int64_t{1} << 32) + (sizeof(Task) << 16) + sizeof(Kernel) + sizeof(HeapPlan);
 

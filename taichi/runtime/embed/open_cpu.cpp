@@ -24,7 +24,7 @@ std::vector<std::string> instruction_sets() {
 
 }  // namespace
 
-// Generated code calls this: codegen::cpu::kReportSymbol.
+// Generated code calls this, as codegen::cpu::kReportSymbol.
 extern "C" void taichi_report(Context* context, int fault, int site, const Word* values,
                               int count) {
   Context::report(context, fault, site, values, count);
