@@ -220,6 +220,45 @@ def test_faults_and_prints_read_as_in_python(arch, capsys):
     assert "The index [-5] is outside" in printed
 
 
+def test_threads_of_a_cpp_program_have_contexts_with_their_own_options():
+    @ti.kernel
+    def roll(n: ti.i32):
+        total = 0.0
+        for _ in range(n):
+            total += ti.random()
+        print(total)
+
+    module_of(roll).save("lib")
+    Path("main.cpp").write_text("""
+        #include <iostream>
+        #include <thread>
+        #include "lib/lib.h"
+        void keep(void *user, const char *text, size_t size) {
+          static_cast<std::string *>(user)->append(text, size);
+        }
+        void roll(int threads, uint64_t seed, std::string *text) {
+          const lib_options options = {threads, LIB_WIDEST, 0, seed, keep, text};
+          lib_context *context;
+          if (lib_create(&context, &options) || lib_roll(context, 1000000))
+            *text = lib_last_error();
+          lib_destroy(context);
+        }
+        int main() {
+          std::string a, b, c, d;
+          {
+            std::jthread all[] = {std::jthread(roll, 1, 7, &a), std::jthread(roll, 4, 7, &b),
+                                  std::jthread(roll, 2, 8, &c), std::jthread(roll, -1, 7, &d)};
+          }
+          std::cout << a << b << c << d;
+        }
+    """)
+    shell("g++", "-std=c++20", *STRICT, "main.cpp", "lib/liblib.a")
+    one, four, other_seed, refused = shell("./a.out").splitlines()
+    assert one == four != other_seed
+    assert float(one) == pytest.approx(500_000, rel=0.01)
+    assert "negative" in refused
+
+
 def test_fields_belong_to_their_context(arch):
     planes = ti.Matrix.field(2, 3, ti.f32, (8, 9), offset=(-4, 0))
     pairs = ti.Struct.field({"a": ti.i16, "b": ti.f64}, shape=3)
@@ -472,7 +511,10 @@ def test_a_missing_gpu_is_a_status(gpu):
         for i in x:
             x[i] = i
 
-    command = build(module_of(fill, arch=gpu), "")
+    tree = ti.root.hash(ti.i, 64).place(ti.field(ti.i32))
+    module = module_of(fill, arch=gpu)
+    module.add_tree("tree", tree)
+    command = build(module, "")
     hidden = {"VK_ICD_FILENAMES": "none.json", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(command, capture_output=True, text=True, env=hidden)
     assert done.returncode == 1
@@ -532,7 +574,16 @@ def test_a_folder_is_replaced_whole_or_not_at_all(monkeypatch):
         assert all(archive.read(name) == Path("out", name).read_bytes() for name in files)
 
 
-def test_the_guide_runs(monkeypatch):
+def test_the_command_says_when_there_is_nothing_to_export(monkeypatch):
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("empty.py").write_text("")
+    with pytest.raises(SystemExit, match="is marked with"):
+        main(["export", "empty.py"])
+    assert not Path("empty").exists()
+
+
+def test_the_guide_runs():
     page = (ROOT / "docs/export.md").read_text()
     blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
     Path("heat.py").write_text(blocks["python"])

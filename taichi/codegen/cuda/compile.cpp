@@ -179,10 +179,11 @@ class TaskEmitter : public Emitter {
     if (!op.is_write()) {  // Where the guard is false it reads the first cell, which always exists.
       llvm::LoadInst* const load = b_.CreateAlignedLoad(
           memory_type(type), pick(b_.CreateSelect(guard, address(), bases_[op.buffer->id])), align);
-      if (is_contended(op)) load->setAtomic(kRelaxed, scope_of(op));
       if (op.kind == OpKind::read && op.buffer->slot >= 0) {
         load->setMetadata(llvm::LLVMContext::MD_invariant_load,
                           llvm::MDNode::get(b_.getContext(), {}));
+      } else if (is_contended(op)) {  // LLVM crashes on a load that is both.
+        load->setAtomic(kRelaxed, scope_of(op));
       }
       return b_.CreateSelect(guard, from_memory(load, type), zero);
     }
