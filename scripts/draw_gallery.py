@@ -33,6 +33,7 @@ FRAMES = {
     "sparse_map": 290,
     "sph": 110,
     "trick_shots": 50,
+    "tsdf_map": 290,
     "vortex_street": 400,
 }
 

@@ -1,5 +1,6 @@
 """An independent implementation of the Taichi language, at API level 1.7.4."""
 
+import importlib as _importlib
 from typing import Any
 
 from taichi import (
@@ -132,6 +133,8 @@ ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 def __getattr__(name: str) -> Any:
     if name == "cfg":
         return _runtime.config
-    if name == "distributed":
-        return __import__("taichi.distributed").distributed
+    if name in ("aot", "distributed"):  # Most programs use neither.
+        return _importlib.import_module(f"taichi.{name}")
+    if name == "DeviceCapability":
+        return __getattr__("aot").DeviceCapability
     raise AttributeError(f"module 'taichi' has no attribute '{name}'")

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "taichi/runtime/device.h"
+#include "taichi/runtime/gpu/driver.h"
 
 namespace taichi::runtime::vulkan {
 namespace {
@@ -88,7 +89,7 @@ uint32_t Connection::memory_type(const VkMemoryRequirements& needs, bool for_hos
         return type;
     }
   }
-  throw std::bad_alloc();
+  throw gpu::OutOfMemory();
 }
 
 void Connection::note_properties(VkPhysicalDevice physical) {

@@ -16,7 +16,7 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  // Throws std::bad_alloc if there is none.
+  // Throws gpu::OutOfMemory if there is none.
   uint32_t memory_type(const VkMemoryRequirements& needs, bool for_host) const;
 
   Api vk;
