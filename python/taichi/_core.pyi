@@ -103,6 +103,7 @@ class Builder:
     def close(self, yields: Sequence[int], /) -> None: ...
 
 class Allocation:
+    address: int
     is_host: bool
     size: int
     def retire(self) -> None: ...

@@ -56,7 +56,7 @@ struct Buffer {
   int overlaps = -1;       // Arrays that share a number here may share memory.
   bool strided = false;    // An array whose offsets may be negative or huge.
   bool aligned = false;    // Its first element is at a multiple of 32 bytes, and once it is flat,
-                         // each cell at a multiple of its size.
+                           // each cell at a multiple of its size.
   int cell = 1;  // Components that lie side by side, and may be read together. See lower_access.
   int id = -1;   // Its position in the function.
 

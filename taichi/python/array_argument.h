@@ -38,6 +38,9 @@ class ArrayArgument {
   // Fills the slots of the address, the number of elements, the extents and the strides.
   void write(runtime::Word* slots) const;
 
+  // Says that what was read only describes memory that another library has on the device.
+  void mark_as_lent() { is_lent_ = true; }
+  bool is_lent() const { return is_lent_; }
   bool is_ndarray() const { return pin_ != nullptr; }
   runtime::HostArray as_host_array(int slot) const { return {slot, lowest_, past_highest_}; }
 
@@ -53,6 +56,7 @@ class ArrayArgument {
   std::byte* lowest_ = nullptr;
   std::byte* past_highest_ = nullptr;
   int64_t count_ = 1;
+  bool is_lent_ = false;
   std::array<int64_t, kMaxAxes> extents_;
   std::array<int64_t, kMaxAxes> strides_;
 };

@@ -5,7 +5,7 @@
 //   _flatten(args, kwargs)       the arguments as one value for each of our parameters
 //   _detour(args, kwargs)        if set, may make the call in another way, or give NotImplemented
 //   _template_key(value)         a hashable stand-in for a template that is not plain
-//   _as_array(position, value)   a NumPy view of some other array
+//   _as_array(position, value)   a NumPy view of some other array: see lang/foreign_arrays.py
 //   _specialize(key, arguments)  traces and compiles, and enters a Specialization in the table
 //   _as_scalar(position, value)  a Python number for some other scalar
 //
@@ -97,6 +97,9 @@ class Call {
     if (!specialization.inspect.is_none()) specialization.inspect();
     pack_arguments(specialization);
     launch(specialization);
+    for (const py::object& view : views_) {
+      if (py::hasattr(view, "write_back")) view.attr("write_back")();
+    }
     return unpack_results(specialization);
   }
 
@@ -127,6 +130,7 @@ class Call {
         continue;
       views_.push_back(self_.attr("_as_array")(k, py::handle(argument(k))));
       if (!arrays_.back().read(views_.back(), component_axes)) return false;
+      if (py::hasattr(views_.back(), "is_on_device")) arrays_.back().mark_as_lent();
     }
     return true;
   }
@@ -169,8 +173,10 @@ class Call {
       const auto [kind, detail] = launcher_.parameters[k];
       Word* const slot = &frame_[specialization.parameter_slots[k]];
       if (kind == Parameter::array) {
-        if (on_gpu && !array->is_ndarray())
-          host_arrays_.push_back(array->as_host_array(specialization.parameter_slots[k]));
+        if (on_gpu && !array->is_ndarray()) {
+          (array->is_lent() ? lent_arrays_ : host_arrays_)
+              .push_back(array->as_host_array(specialization.parameter_slots[k]));
+        }
         (array++)->write(slot);
       }
       if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k)))
@@ -187,6 +193,7 @@ class Call {
     runtime::Launch launch{
         kernel, frame_, pins_, host_arrays_, !specialization.results.empty(), specialization.tag};
     if (program.options().profile) launch.task_names = specialization.task_names;
+    launch.lent_arrays = lent_arrays_;
     const auto start = [&] { program.device().launch(launch, context); };
     const auto run = [&] {
       kernel.needs_large_stack ? runtime::with_large_stack(std::cref(start)) : start();
@@ -225,6 +232,7 @@ class Call {
   std::vector<py::object> views_;
   std::vector<runtime::Binding> pins_;
   std::vector<runtime::HostArray> host_arrays_;
+  std::vector<runtime::HostArray> lent_arrays_;
   std::vector<Word> frame_;
 };
 

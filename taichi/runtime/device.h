@@ -40,6 +40,7 @@ struct Launch {
   bool has_results = false;
   Word tag = 1;  // Comes back with its reports, which on a GPU may be after later launches.
   std::span<const std::string> task_names;  // Only for the profiler.
+  std::span<const HostArray> lent_arrays;   // In the memory of the device, by another library.
 };
 
 class Device {

@@ -201,6 +201,14 @@ CUresult cuCtxSynchronize() {
   });
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return serve(Needs::init, [&] {
+    valid(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "an unknown attribute");
+    require(context().memory.find(address, 1).size > 0, CUDA_ERROR_INVALID_VALUE);
+    *static_cast<int*>(value) = 0;
+  });
+}
+
 CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
   return serve(Needs::context, [&] {
     valid(limit == CU_LIMIT_STACK_SIZE, "an unknown limit");

@@ -440,6 +440,28 @@ def test_a_write_by_python_ends_the_chain():
     assert forward_slopes(x, loss, steps).tolist() == [2, 0]
 
 
+def test_a_write_of_one_component_by_python_ends_only_its_chain():
+    x, loss = variable([1, 1]), variable(0)
+    pair = ti.Vector.field(2, float, 1, needs_grad=True, needs_dual=True)
+
+    @ti.kernel
+    def gather():
+        pair[0] = [2 * x[0], 3 * x[1]]
+
+    @ti.kernel
+    def finish():
+        loss[None] = pair[0].sum()
+
+    def steps():
+        gather()
+        pair[0].x = 7
+        finish()
+
+    assert gradient(x, loss, steps).tolist() == [0, 3]
+    assert forward_slopes(x, loss, steps).tolist() == [0, 3]
+    assert loss[None] == 10
+
+
 def test_single_elements_may_be_overwritten():
     x, state, loss = variable([2, 3]), variable(1), variable(0)
 

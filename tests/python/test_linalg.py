@@ -32,6 +32,9 @@ def test_operators_and_files(tmp_path):
     np.testing.assert_allclose(combined @ v, (2 * dense @ dense.T - dense * dense + dense) @ v)
     a.mmwrite(tmp_path / "a.mtx")
     assert scipy.io.mminfo(tmp_path / "a.mtx")[:3] == (N, N, np.count_nonzero(dense))
+    assert np.array_equal(
+        ti.linalg.SparseMatrix.mmread(tmp_path / "a.mtx").to_scipy().toarray(), dense
+    )
 
 
 @pytest.mark.parametrize("kind", ["LLT", "LDLT", "LU"])

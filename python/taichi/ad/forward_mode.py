@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from taichi.ad.derivatives import Tangent, derive, launched
-from taichi.ad.recorder import Arguments, Recorder, unrecorded
+from taichi.ad.recorder import Arguments, Recorder, take_part, unrecorded
 from taichi.ad.twins import clear_twins, twin_of
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.kernel import Kernel
@@ -64,8 +64,8 @@ class FwdMode(Recorder):
         with unrecorded():
             return function(*args, **kwargs)
 
-    def _overwrite(self, twin: Any, key: Any, redo: Callable[[], None]) -> None:
+    def _overwrite(self, twin: Any, key: Any, part: Any, redo: Callable[[], None]) -> None:
         if twin is not None and key is None:
             twin.fill(0)
         elif twin is not None:
-            twin[key] = 0
+            take_part(twin, key, part)

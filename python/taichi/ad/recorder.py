@@ -7,13 +7,16 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from taichi.ad.derivatives import Footprint
 from taichi.ad.twins import twin_of, whole_of
-from taichi.lang.container import Container
+from taichi.lang.container import Container, DetachedElement
 from taichi.lang.exception import TaichiGradientError, TaichiRuntimeError
 from taichi.lang.field import Field
 from taichi.lang.iteration import grouped
 from taichi.lang.kernel import Kernel, kernel
+from taichi.lang.matrix import Matrix
 from taichi.lang.recording import opened, recorded
 from taichi.lang.snode import SNode
 
@@ -35,6 +38,16 @@ def unrecorded() -> Iterator[None]:
         yield
     finally:
         opened.recorder = outer
+
+
+def take_part(twin: Any, key: Any, part: Any) -> np.ndarray:
+    """Sets some components of an element to zero, and gives what it has lost."""
+    kept = np.array(twin[key])
+    taken = np.zeros_like(kept)
+    taken[part] = kept[part]
+    kept[part] = 0
+    twin[key] = kept
+    return taken
 
 
 def _element_like(source: Any, target: Any, index: Any) -> Any:
@@ -68,8 +81,8 @@ class Recorder:
     def _call(self, called: Kernel, args: Arguments, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
-    def _overwrite(self, twin: Any, key: Any, redo: Callable[[], None]) -> None:
-        """Python has written an element, or all if `key` is None.
+    def _overwrite(self, twin: Any, key: Any, part: Any, redo: Callable[[], None]) -> None:
+        """Python has written these components of an element, or everything if `key` is None.
 
         `twin` is None unless there may be derivatives that must end there.
         """
@@ -104,12 +117,15 @@ class Recorder:
         is_written = self._has_unseen_writes or id(whole_of(target)) in self._written
         return is_written and twin_of(target, self.role) is not None
 
-    def _write(self, method: Any, target: Any, args: Arguments, key: Any = _WHOLE) -> None:
+    def _write(
+        self, method: Any, target: Any, args: Arguments, key: Any = _WHOLE, part: Any = ...
+    ) -> None:
         with unrecorded():
             method(target, *args)
             self._overwrite(
                 twin_of(target, self.role) if self._has_derivatives(target) else None,
                 None if key is _WHOLE else () if key is None else key,
+                part,
                 functools.partial(method, target, *args),
             )
 
@@ -122,6 +138,14 @@ class Recorder:
         if hasattr(target, "field_dict"):  # Each member of the struct comes here by itself.
             return method(target, key, element)
         return self._write(method, target, (key, element), key)
+
+    def _on_getitem(self, method: Any, target: Any, key: Any) -> Any:
+        element = method(target, key)
+        is_view = isinstance(element, Matrix)  # Whose writes would pass us by.
+        return DetachedElement.of(np.array(element), target, key) if is_view else element
+
+    def _on_write_part(self, method: Any, target: Any, key: Any, element: Any, part: Any) -> None:
+        self._write(method, target, (key, np.array(element), part), key, part)
 
     def _on_fill(self, method: Any, target: Any, val: Any) -> None:
         self._write(method, target, (val,))
@@ -153,9 +177,9 @@ class Recorder:
 
 
 class _Hooks:
-    """Calls and `x[i] = v` run no Python, so they are only diverted while some recorder is open."""
+    """Calls and `x[i]` run no Python, so they are only diverted while some recorder is open."""
 
-    _METHODS = ((Kernel, "__call__"), (Container, "__setitem__"))
+    _METHODS = ((Kernel, "__call__"), (Container, "__getitem__"), (Container, "__setitem__"))
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -172,7 +196,7 @@ class _Hooks:
         with self._lock:
             self._users -= 1
             for cls, name in self._METHODS if self._users == 0 else ():
-                delattr(cls, name)  # Both are inherited from C++.
+                delattr(cls, name)  # All are inherited from C++.
 
 
 _hooks = _Hooks()

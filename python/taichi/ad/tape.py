@@ -11,10 +11,11 @@ import numpy as np
 from taichi.ad.derivatives import BACKWARD, FORWARD, Taped, Validated, derive, launched
 from taichi.ad.grad_check import GradCheck
 from taichi.ad.ledger import Ledger
-from taichi.ad.recorder import Arguments, Recorder, unrecorded
-from taichi.ad.twins import clear_twins, is_tensor, twin_of
+from taichi.ad.recorder import Arguments, Recorder, take_part, unrecorded
+from taichi.ad.twins import clear_twins, twin_of
 from taichi.lang.exception import TaichiRuntimeError
 from taichi.lang.field import Field
+from taichi.lang.foreign_arrays import is_tensor
 from taichi.lang.kernel import Kernel
 from taichi.lang.runtime import runtime
 from taichi.lang.struct import Struct
@@ -136,18 +137,17 @@ class Tape(Recorder):
         with unrecorded():
             return function(*args, **kwargs)
 
-    def _overwrite(self, twin: Any, key: Any, redo: Step) -> None:
+    def _overwrite(self, twin: Any, key: Any, part: Any, redo: Step) -> None:
         if self._check:
             self._redo.append(redo)
         if twin is not None and key is None:
             self._undo.append(functools.partial(twin.fill, 0))
         elif twin is not None:
-            self._undo.append(functools.partial(self._hide, twin, _as_it_is_now(key)))
+            self._undo.append(functools.partial(self._hide, twin, _as_it_is_now(key), part))
 
-    def _hide(self, twin: Any, key: Any) -> None:
+    def _hide(self, twin: Any, key: Any, part: Any) -> None:
         """Keeps the gradient of an element that Python wrote from the kernels before that."""
-        self._set_aside.append((twin, key, np.array(twin[key])))
-        twin[key] = 0
+        self._set_aside.append((twin, key, take_part(twin, key, part)))
 
     def _run_backwards(self) -> None:
         with unrecorded():

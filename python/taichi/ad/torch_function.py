@@ -6,8 +6,9 @@ from typing import Any
 
 from taichi.ad.recorder import unrecorded
 from taichi.ad.tape import Tape
-from taichi.ad.twins import is_tensor, twin_of
+from taichi.ad.twins import twin_of
 from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.foreign_arrays import is_tensor
 from taichi.lang.kernel import Bound
 
 

@@ -1,18 +1,13 @@
 """A twin holds the derivatives of a field or array. Its role is `grad` or `dual`."""
 
 import contextlib
-import sys
 import warnings
 from typing import Any
 
 from taichi.lang import field as fields
 from taichi.lang.field import Component, LeafField
+from taichi.lang.foreign_arrays import is_tensor
 from taichi.lang.ndarray import Ndarray
-
-
-def is_tensor(thing: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(thing, torch.Tensor)
 
 
 def whole_of(thing: Any) -> Any:

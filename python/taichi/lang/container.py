@@ -20,6 +20,7 @@ from taichi.lang.layout import MAX_AXES, MAX_EXTENT, Layout
 from taichi.lang.matrix import Matrix
 from taichi.lang.recording import recorded
 from taichi.lang.runtime import cook_dtype, runtime
+from taichi.lang.shareable import Shareable
 from taichi.lang.tensor import Shape, Tensor
 from taichi.lang.trace import require_python_scope
 
@@ -59,10 +60,11 @@ class DetachedElement(Matrix):
 
     def __setitem__(self, key: Any, item: Any) -> None:
         super().__setitem__(key, item)
-        self._home[0][self._home[1]] = self
+        home, cell = self._home
+        home._write_part(cell, self, self._key(key))
 
 
-class Container(_core.Cells):
+class Container(_core.Cells, Shareable):
     """`x[i]` with plain integers is served by the base class, which calls us for all else."""
 
     _kind = "field"
@@ -193,6 +195,11 @@ class Container(_core.Cells):
             self._layout.element(self._cell(key))[...] = self._as_element(element)
         else:
             self._on_device.write(self._cell(key), self._as_element(element))
+
+    @recorded
+    def _write_part(self, key: Any, element: Any, _part: Any) -> None:
+        """`_part` indexes the components that have changed. Only a recorder needs to know."""
+        self[key] = element
 
     def _read_all(self) -> np.ndarray:
         """The elements, as a view if the layout allows."""

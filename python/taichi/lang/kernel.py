@@ -1,7 +1,6 @@
 """Kernels: the slow half of a call. The launcher in C++ does the rest, and calls on us."""
 
 import functools
-import sys
 import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -9,9 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from taichi import _core
+from taichi.lang import foreign_arrays
 from taichi.lang.annotations import NdarrayType, RefType, Template
 from taichi.lang.array_parameter import NamesTwin
 from taichi.lang.compound_types import MatrixType, StructType, take_apart, type_of
+from taichi.lang.container import Container
 from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError
 from taichi.lang.field import unplaced
 from taichi.lang.function import Decorated, Definition
@@ -129,19 +130,26 @@ class Kernel(_core.Launcher, Decorated):
         return bool(given)
 
     def _as_array(self, position: int, given: Any) -> np.ndarray | None:
-        torch = sys.modules.get("torch")
-        if torch is not None and isinstance(given, torch.Tensor) and given.device.type == "cpu":
-            if given.requires_grad:  # As in Taichi, a call leaves it with a `grad` to fill.
-                _derivatives().twin_of(given, "grad")
-            return np.asarray(given.detach().numpy())
         if isinstance(given, StructNdarray) and self._detour is None:
             self._detour = Kernel._call_variant
             return None
         if isinstance(given, Ndarray) and not isinstance(given, StructNdarray):
             _ = given._layout  # Raises, as the launcher only passes on one that is gone.
-        self._reject(
-            leaves_of(self._parameter_types())[position][0], "an ndarray or a NumPy array", given
-        )
+        if foreign_arrays.is_tensor(given) and given.requires_grad:
+            _derivatives().twin_of(given, "grad")  # As in Taichi, a call leaves a `grad` to fill.
+        try:
+            view = None if isinstance(given, Container) else foreign_arrays.view_of(given)
+        except (BufferError, RuntimeError, TypeError, ValueError) as refusal:
+            raise TaichiRuntimeTypeError(
+                f"`{self.definition.source.name}` cannot use the array for "
+                f"`{self._name_at(position)}`: {refusal}"
+            ) from None
+        if view is None:
+            self._reject(self._name_at(position), "an ndarray or a NumPy array", given)
+        return view
+
+    def _name_at(self, position: int) -> str:
+        return leaves_of(self._parameter_types())[position][0]
 
     _template_key = staticmethod(template_key)
 

@@ -27,6 +27,7 @@ class Runtime:
         self.lock = threading.RLock()  # Held while tracing and while laying out fields.
         self.dependents: weakref.WeakSet[Resettable] = weakref.WeakSet()
         self._program: _core.Program | None = None
+        self.device_number = 0
         self._owner = os.getpid()
         atexit.register(self._stop_gpu)
         os.register_at_fork(
@@ -49,6 +50,7 @@ class Runtime:
         with self.lock:
             self._program = _core.Program(options, self.log)
             self.config, self._owner = config, os.getpid()
+            self.device_number = options.device or 0
 
     def stop(self) -> None:
         with self.lock:

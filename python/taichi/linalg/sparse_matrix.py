@@ -151,6 +151,11 @@ class SparseMatrix:
             )
         self._set_triplets(numbers.reshape(-1, 3)[:, :2], numbers[2::3])
 
+    @classmethod
+    def mmread(cls, filename: str | os.PathLike[str]) -> "SparseMatrix":
+        """Loads a Matrix Market file."""
+        return cls.from_scipy(scipy("io").mmread(filename))
+
     def mmwrite(self, filename: str | os.PathLike[str]) -> None:
         """Saves a Matrix Market file."""
         with open(filename, "wb") as file:

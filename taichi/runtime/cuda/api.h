@@ -29,6 +29,8 @@ using Handle = void*;                // A context, stream, event, module, functi
   X(pop_context,         cuCtxPopCurrent_v2,           Handle*)                                    \
   X(wait_for_context,    cuCtxSynchronize,             void)                                       \
   X(get_limit,           cuCtxGetLimit,                size_t*, int)                               \
+  X(synchronize,         cuCtxSynchronize)                                                         \
+  X(pointer_attribute,   cuPointerGetAttribute,        void*, int, Address)                        \
   X(set_limit,           cuCtxSetLimit,                int, size_t)                                \
   X(create_stream,       cuStreamCreate,               Handle*, unsigned)                          \
   X(destroy_stream,      cuStreamDestroy_v2,           Handle)                                     \
@@ -69,6 +71,7 @@ using Handle = void*;                // A context, stream, event, module, functi
   X(kLaunchTimeout,          CUDA_ERROR_LAUNCH_TIMEOUT,                             702)           \
   X(kStackError,             CUDA_ERROR_HARDWARE_STACK_ERROR,                       714)           \
   X(kLaunchFailed,           CUDA_ERROR_LAUNCH_FAILED,                              719)           \
+  X(kPointerDeviceOrdinal,   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,                   9)             \
   X(kMaxThreadsPerBlock,     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK,             1)             \
   X(kMaxGridX,               CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,                    5)             \
   X(kMultiprocessors,        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,              16)            \

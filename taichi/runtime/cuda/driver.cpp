@@ -17,7 +17,7 @@ constexpr int kOldestCapability = 70;
 // The device's primary context, which PyTorch and others share.
 class Connection {
  public:
-  explicit Connection(int number) {
+  explicit Connection(int number) : ordinal(number) {
     int count = 0;
     cu.check(cu.count_devices(&count), "list its devices");
     if (number < 0 || number >= count) {
@@ -63,6 +63,7 @@ class Connection {
   }
 
   const Api cu;
+  int ordinal;
   int device = 0;
   Handle context = nullptr;
 
@@ -141,6 +142,18 @@ class Driver : public gpu::Driver {
     made->mapped = static_cast<std::byte*>(made->pinned.handle);
     made->size = bytes;
     return made;
+  }
+
+  void borrow(Word address) override {
+    int owner = -1;
+    c_->call("find the device of an array", cu_.pointer_attribute, &owner, kPointerDeviceOrdinal,
+             Address{address});
+    if (owner != c_->ordinal) {
+      throw DeviceError("An array is on GPU " + std::to_string(owner) +
+                        ", but kernels run on GPU " + std::to_string(c_->ordinal) +
+                        ". TI_VISIBLE_DEVICE chooses that.");
+    }
+    c_->call("wait for other libraries", cu_.synchronize);
   }
 
   // The driver keeps what it has compiled in a cache of its own.

@@ -131,6 +131,9 @@ void Device::launch(const Launch& launch, Context& context) {
   const Kernel& kernel = launch.kernel;
   prepare(launch);
   if (kernel.tasks.empty()) return;
+  for (const HostArray& array : launch.lent_arrays) {
+    if (array.lowest != nullptr) driver_->borrow(reinterpret_cast<Word>(array.lowest));
+  }
   const std::vector<Staged> staged = stage(launch);
   std::vector<std::shared_ptr<Memory>> temporaries;
   for (const Region& region : kernel.temporaries) {
@@ -162,7 +165,7 @@ void Device::launch(const Launch& launch, Context& context) {
     if (written) queue_->download({span.lowest, span.past_highest}, block->spot() + shift);
     waits = waits || written;
   }
-  if (waits) sync(context);
+  if (waits || !launch.lent_arrays.empty()) sync(context);
 }
 
 bool Device::has_reports() const {

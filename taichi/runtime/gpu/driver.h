@@ -68,6 +68,10 @@ class Driver {
 
   virtual std::unique_ptr<Buffer> allocate(size_t bytes, bool for_host) = 0;
 
+  // Checks that the memory, which another library allocated, is this device's, and waits for all
+  // work that may use it. Only CUDA has a way to share.
+  virtual void borrow(Word /*address*/) {}
+
   // `saved` is what an earlier call left there to make this one quick, or empty.
   virtual std::shared_ptr<Code> load(const std::string& binary, std::string& saved) = 0;
 

@@ -1,0 +1,52 @@
+"""Other libraries' arrays as arguments. The launcher reads each through a NumPy view."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from taichi.lang import cuda_arrays
+from taichi.lang.config import Arch
+from taichi.lang.exception import TaichiRuntimeTypeError
+from taichi.lang.runtime import runtime
+
+
+class HostCopy(np.ndarray):
+    """Of a tensor on a device that our kernels cannot reach."""
+
+    tensor: Any
+
+    def write_back(self) -> None:
+        # Through `data`, as a kernel that only read it must not spoil PyTorch's own gradients.
+        self.tensor.data.copy_(sys.modules["torch"].from_numpy(np.asarray(self)))
+
+
+def is_tensor(thing: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(thing, torch.Tensor)
+
+
+def _view_of_tensor(tensor: Any) -> np.ndarray:
+    if tensor.is_cpu:
+        return np.asarray(tensor.numpy())
+    if tensor.is_cuda and runtime.config.arch is Arch.cuda:
+        return cuda_arrays.view_of(tensor)
+    copy: HostCopy = tensor.cpu().numpy().view(HostCopy)
+    copy.tensor = tensor
+    return copy
+
+
+def view_of(given: Any) -> np.ndarray | None:
+    """None if it is no array. Raises whatever its library does, if that will not share it."""
+    if is_tensor(given):
+        return _view_of_tensor(given.detach())
+    if cuda_arrays.is_on_cuda(given):
+        if runtime.config.arch is not Arch.cuda:
+            raise TaichiRuntimeTypeError("it is in a GPU's memory, which takes `arch=ti.cuda`")
+        return cuda_arrays.view_of(given)
+    if hasattr(given, "__dlpack__"):
+        return np.from_dlpack(given)
+    try:
+        return np.asarray(memoryview(given)) if not isinstance(given, np.generic) else None
+    except TypeError:
+        return None

@@ -1,0 +1,198 @@
+"""Arrays that go between us and other libraries."""
+
+import array
+import ctypes
+import gc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import taichi as ti
+
+on_cpu, on_cuda = pytest.mark.only_on("cpu"), pytest.mark.only_on("cuda")
+
+
+@ti.kernel
+def double(x: ti.types.ndarray()):
+    for at in ti.grouped(x):
+        x[at] *= 2
+
+
+@ti.kernel
+def total(x: ti.types.ndarray()) -> ti.f32:
+    result = 0.0
+    for at in ti.grouped(x):
+        result += x[at]
+    return result
+
+
+class OnlyDLPack:
+    def __init__(self, given):
+        self.__dlpack__, self.__dlpack_device__ = given.__dlpack__, given.__dlpack_device__
+
+
+def counting(*shape):
+    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return pytest.importorskip("torch")
+
+
+def test_a_strided_dlpack_array_is_written_in_place():
+    whole, expected = counting(6, 8), counting(6, 8)
+    double(OnlyDLPack(whole[::2, 1:].T))
+    expected[::2, 1:] *= 2
+    assert np.array_equal(whole, expected)
+
+
+def test_a_buffer_is_an_array():
+    numbers = array.array("i", [1, 2, 3])
+    double(numbers)
+    assert list(numbers) == [2, 4, 6]
+
+
+@pytest.mark.parametrize("wrap", [OnlyDLPack, memoryview])
+def test_a_read_only_array_is_read_but_never_written(wrap):
+    numbers = counting(4)
+    numbers.flags.writeable = False
+    assert total(wrap(numbers)) == 6
+    with pytest.raises(ti.TaichiCompilationError, match="read-only"):
+        double(wrap(numbers))
+    assert numbers.sum() == 6
+
+
+@pytest.mark.parametrize("given", [[1.0, 2.0], np.float32(1), "text", None])
+def test_what_is_no_array_is_refused(given):
+    with pytest.raises(TypeError, match=r"`double` takes an ndarray .* for `x`"):
+        double(given)
+
+
+def test_the_reason_of_a_library_that_will_not_share_is_passed_on():
+    with pytest.raises(TypeError, match=r"`double` cannot use the array for `x`: .*DLPack"):
+        double(OnlyDLPack(np.zeros(3, ">f4")))
+
+
+@pytest.mark.only_on("cpu", "vulkan")
+def test_a_cuda_array_needs_cuda():
+    interface = {"data": (4096, False), "shape": (1,), "typestr": "<f4", "version": 3}
+    with pytest.raises(TypeError, match=r"arch=ti\.cuda"):
+        double(SimpleNamespace(__cuda_array_interface__=interface))
+
+
+DENSE = {
+    "ndarray": lambda: ti.ndarray(ti.math.vec3, (4, 5)),
+    "field": lambda: ti.field(ti.f32, (4, 5), offset=(-2, 3)),
+    "columns": lambda: ti.field(ti.f32, (4, 5), order="ji"),
+    "planes": lambda: ti.Matrix.field(3, 3, ti.f32, 7),
+    "member": lambda: ti.Struct.field({"a": ti.i8, "b": ti.f32}, shape=5).b,
+    "no axes": lambda: ti.field(ti.f32, ()),
+}
+
+
+@on_cpu
+@pytest.mark.parametrize("share", [np.asarray, np.from_dlpack])
+@pytest.mark.parametrize("kind", DENSE)
+def test_a_view_shares_the_memory_and_keeps_it_alive(kind, share):
+    ours = DENSE[kind]()
+    view = share(ours)
+    numbers = counting(*view.shape) if view.shape else np.float32(5)
+    view[...] = numbers
+    assert np.array_equal(ours.to_numpy(), numbers)
+    ours.fill(3)
+    del ours
+    ti.init()
+    gc.collect()
+    assert (view == 3).all()
+
+
+@on_cpu
+def test_a_copy_is_one_when_it_is_asked_for():
+    x = ti.field(ti.i32, 3)
+    np.array(x)[0] = np.from_dlpack(x, copy=True)[1] = 7
+    assert x.to_numpy().tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("node", ["dense", "pointer"])
+def test_what_has_no_view_gives_a_copy_that_cannot_lose_a_write(node):
+    x = ti.field(ti.i32)
+    getattr(ti.root, node)(ti.ij, 2).dense(ti.ij, 2).place(x)
+    x[3, 1] = 5
+    assert np.asarray(x)[3, 1] == np.from_dlpack(x, device="cpu")[3, 1] == 5
+    with pytest.raises(ValueError, match="read-only"):
+        np.asarray(x)[0, 0] = 1
+    with pytest.raises(ValueError, match="only have a copy"):
+        np.asarray(x, copy=False)
+    with pytest.raises(BufferError, match="sparse, quantised, in blocks"):
+        x.__dlpack__()
+
+
+@pytest.mark.only_on("vulkan", "cuda")
+def test_numpy_gets_a_copy_of_what_is_on_a_gpu():
+    x = ti.ndarray(ti.f32, 3)
+    x.fill(2)
+    assert np.asarray(x).tolist() == [2, 2, 2]
+    assert not np.asarray(x).flags.writeable
+
+
+@on_cuda
+@pytest.mark.parametrize("protocol", ["dlpack", "interface"])
+def test_a_cuda_array_is_used_where_it_is(protocol):
+    x = ti.field(ti.f32, (4, 5), order="ji")
+    x.from_numpy(counting(4, 5))
+    interface = x.__cuda_array_interface__
+    assert interface["strides"] == (4, 16)
+    lent = OnlyDLPack(x)
+    double(lent if protocol == "dlpack" else SimpleNamespace(__cuda_array_interface__=interface))
+    assert np.array_equal(x.to_numpy(), 2 * counting(4, 5))
+
+
+@on_cuda
+def test_a_cuda_array_that_is_read_only_or_not_on_the_device_is_refused():
+    x = ti.ndarray(ti.f32, 4)
+    interface = x.__cuda_array_interface__
+    frozen = {**interface, "data": (interface["data"][0], True)}
+    with pytest.raises(ti.TaichiCompilationError, match="read-only"):
+        double(SimpleNamespace(__cuda_array_interface__=frozen))
+    memory = (ctypes.c_float * 4)()
+    astray = {**interface, "data": (ctypes.addressof(memory), False)}
+    with pytest.raises(ti.TaichiRuntimeError, match="find the device of an array"):
+        double(SimpleNamespace(__cuda_array_interface__=astray))
+
+
+def test_a_strided_tensor_is_written_in_place(torch):
+    whole = torch.arange(12.0).reshape(3, 4)
+    double(whole[:, ::2].T)
+    assert whole[1].tolist() == [8, 5, 12, 7]
+
+
+@on_cpu
+def test_torch_views_a_field(torch):
+    x = ti.field(ti.i32, 3)
+    torch.from_dlpack(x)[1] = 4
+    assert x[1] == 4
+
+
+def test_a_tensor_on_another_device_is_copied_there_and_back(torch):
+    class Elsewhere(torch.Tensor):
+        is_cpu = False
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor).clone()
+
+    tensor = torch.ones(3).as_subclass(Elsewhere)
+    double(tensor)
+    assert tensor.tolist() == [2, 2, 2]
+
+
+def test_a_tensor_of_a_type_that_we_lack_is_refused(torch):
+    with pytest.raises(TypeError, match=r"the array for `x`: .*BFloat16"):
+        double(torch.ones(3, dtype=torch.bfloat16))
+
+
+@on_cpu
+def test_importing_us_imports_no_other_large_library(run_python):
+    source = "import sys, taichi; print(sorted({'torch', 'scipy', 'mpi4py'} & set(sys.modules)))"
+    assert run_python(source).strip() == "[]"
