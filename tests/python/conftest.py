@@ -85,8 +85,8 @@ def init_each_width(request):
 
 
 @pytest.fixture
-def long_loops(arch):
-    """Skips the test on a driver that cuts a thread's loops short, as old lavapipes do."""
+def not_on_old_lavapipe(arch):
+    """It cuts a thread's loops short, which shows it, and compiles a large kernel for minutes."""
 
     @ti.kernel
     def mix(trips: int) -> ti.u32:
@@ -99,7 +99,7 @@ def long_loops(arch):
     with contextlib.suppress(ti.TaichiAssertionError):
         if arch != "vulkan" or mix(70_001) == (mix(70_000) * 3 + 70_000) % 2**32:
             return
-    pytest.skip("this driver ends a thread's loops after 65,535 trips")
+    pytest.skip("needs a newer lavapipe")
 
 
 @pytest.fixture

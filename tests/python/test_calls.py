@@ -153,7 +153,7 @@ def test_each_recursive_call_draws_its_own_random_numbers():
     assert len(set(values)) == 1000
 
 
-def test_matrices_of_any_size_with_run_time_indices(init_each_width):
+def test_matrices_of_any_size_with_run_time_indices(not_on_old_lavapipe, init_each_width):
     left, right = np.random.default_rng(0).integers(-5, 5, (2, 19, 19))
     out = ti.field(int, 50)
 

@@ -14,7 +14,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize(
     "page", [str(page.relative_to(ROOT)) for page in PAGES if "```python" in page.read_text()]
 )
-def test_the_examples_of_a_page_run(page, import_source):
+def test_the_examples_of_a_page_run(page, import_source, arch):
+    if (page, arch) == ("docs/language.md", "vulkan"):
+        pytest.skip("it shows recursion")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     import_source("".join(examples))

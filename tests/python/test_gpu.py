@@ -112,6 +112,27 @@ def test_a_loop_runs_in_full_though_the_host_misjudges_its_length(dtype, index, 
     assert count(begin, end) == 7
 
 
+def test_threads_go_on_when_the_rest_of_their_block_has_ended():
+    @ti.kernel
+    def run(x: Array, n: int):
+        for i in range(n):
+            for _ in range(i):
+                x[i] += 1  # The report of a stray write takes an atomic.
+
+    x = np.zeros(50, np.int32)
+    run(x, 50)
+    assert x.tolist() == list(range(50))
+
+
+def test_a_widened_integer_is_compared_with_constants():
+    @ti.kernel
+    def compare(n: int) -> ti.math.ivec3:
+        return [ti.i64(n) < 0, ti.i64(n) > -5, ti.i64(n & 7) < 5]
+
+    for n in (-(2**31), -4, 0, 6):
+        assert compare(n).to_list() == [n < 0, n > -5, n & 7 < 5]
+
+
 def test_a_loop_whose_length_only_the_device_knows():
     length, x = ti.field(int, ()), ti.field(int, 100_000)
 

@@ -51,10 +51,12 @@ def test_a_builder_refuses_too_much_and_entries_outside():
     builder = ti.linalg.SparseMatrixBuilder(N, N, 10)
     with pytest.raises(ti.TaichiAssertionError, match=r"(?s)in add_chain.*is full"):
         add_chain(builder, 1, N)
+        ti.sync()
     with pytest.raises(ti.TaichiRuntimeError, match="room for 10"):
         builder.build()
     with pytest.raises(ti.TaichiAssertionError, match=r"\[2, 2\] is outside"):
         add_chain(ti.linalg.SparseMatrixBuilder(2, 2, 10), 1, 3)
+        ti.sync()
 
 
 def test_conjugate_gradients():

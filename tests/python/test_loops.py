@@ -40,7 +40,7 @@ def test_a_bounding_box_is_a_vectorised_reduction(widths):
     assert widths() == ["4 lanes"]
 
 
-def test_an_argmin_runs_in_order(long_loops, widths):
+def test_an_argmin_runs_in_order(not_on_old_lavapipe, widths):
     @ti.kernel
     def argmin(a: ti.types.ndarray()) -> int:
         best, where = a[0], 0

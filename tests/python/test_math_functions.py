@@ -62,6 +62,8 @@ def worst_error(function, reference, *columns):
         exact = reference(*(column.astype(np.longdouble) for column in columns))
         rounded = exact.astype(actual.dtype)
     rounded[abs(rounded) < np.finfo(actual.dtype).tiny] = 0
+    if ti.cfg.arch != ti.cpu:  # A GPU may keep subnormal numbers.
+        actual[abs(actual) < np.finfo(actual.dtype).tiny] = 0
     ordinary = np.isfinite(rounded) & (rounded != 0)
     np.testing.assert_array_equal(actual[~ordinary], rounded[~ordinary])
     return np.max(abs(actual[ordinary] - exact[ordinary]) / np.spacing(abs(rounded[ordinary])))

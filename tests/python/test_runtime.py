@@ -72,13 +72,13 @@ def compilations(capfd):
     return run
 
 
-def test_the_cache_serves_only_the_same_kernel_and_settings(compilations):
+def test_the_cache_serves_only_the_same_kernel_and_settings(compilations, arch):
     assert [compilations(1), compilations(1), compilations(2), compilations(1)] == [1, 0, 1, 0]
     assert [
         compilations(1, simd="off"),
         compilations(1, debug=True),
         compilations(1, offline_cache=False),
-    ] == [1, 1, 1]
+    ] == [arch == "cpu", 1, 1]
 
 
 @pytest.mark.parametrize(

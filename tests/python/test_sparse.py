@@ -368,7 +368,7 @@ def test_deactivate_all_on_an_inner_node_frees_its_blocks():
     assert (active(x), active(beside)) == ({}, {(0,): 3, (1,): 3})
 
 
-def test_one_loop_may_refill_a_small_tree_many_times(long_loops):
+def test_one_loop_may_refill_a_small_tree_many_times(not_on_old_lavapipe):
     scratch = placed(ti.root.dense(ti.i, 8).dynamic(ti.j, 16))
 
     @ti.kernel

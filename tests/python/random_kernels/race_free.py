@@ -55,5 +55,7 @@ class RaceFreeGenerator(Generator):
         if name == "sqrt":
             result = f"ti.sqrt({small}) * ti.{dtype}(4.0)"
         else:
-            result = f"{small} * ti.{dtype}(16.0) / ({self.small_whole(dtype, 0)} + ti.{dtype}(1.0))"
+            result = (
+                f"{small} * ti.{dtype}(16.0) / ({self.small_whole(dtype, 0)} + ti.{dtype}(1.0))"
+            )
         return f"ti.floor({result} + ti.{dtype}(0.03))"
