@@ -101,7 +101,10 @@ Id Threads::collective(const ir::Op& op, const Words& operands) {
     return m_.emit(how, type, {scope, operands[1], operands[2]});
   };
   switch (static_cast<ir::Collective>(op.imm)) {
-    case elect: return m_.emit(spv::OpGroupNonUniformElect, type, {scope});
+    case elect:  // On an old lavapipe, the unused lanes beside a lone thread would await their
+                 // turn.
+      if (block_size_ == 1) return m_.constant(Scalar::u1, 1);
+      return m_.emit(spv::OpGroupNonUniformElect, type, {scope});
     case reduce: return combine(op, spv::GroupOperationReduce, operands[1]);
     case inclusive: return combine(op, spv::GroupOperationInclusiveScan, operands[1]);
     case exclusive: return combine(op, spv::GroupOperationExclusiveScan, operands[1]);
