@@ -300,16 +300,15 @@ def test_fields_belong_to_their_context(arch):
     run(module, body, arch)
 
 
-def make_forest(has_hash_and_list=True):
+def make_forest():
     builder = ti.FieldsBuilder()
     far, items, plain = ti.Vector.field(2, ti.f32), ti.field(ti.i32), ti.field(ti.u8)
     packed = ti.field(ti.types.quant.int(5))
     bits = ti.BitpackedFields(32)
     bits.place(packed)
-    top = builder.hash if has_hash_and_list else builder.pointer
-    top(ti.ij, 1000).bitmasked(ti.ij, 4).place(far, offset=(-2000, 0))
+    builder.hash(ti.ij, 1000).bitmasked(ti.ij, 4).place(far, offset=(-2000, 0))
     rows = builder.pointer(ti.i, 4)
-    (rows.dynamic if has_hash_and_list else rows.bitmasked)(ti.j, 50).place(items)
+    rows.dynamic(ti.j, 50).place(items)
     rows.dense(ti.i, 2).place(bits)
     builder.dense(ti.i, 3).place(plain)
     builder.finalize()
@@ -317,8 +316,7 @@ def make_forest(has_hash_and_list=True):
 
 
 def test_trees_go_from_python_to_c_and_back(arch):
-    # Mesa 22's lavapipe loses cells of `hash` and `dynamic` nodes, from Python too.
-    forest, far, items, packed, plain = make_forest(arch is not ti.vulkan)
+    forest, far, items, packed, plain = make_forest()
     far[-7, 3000], items[2, 3], packed[5], plain[1] = (1, 2), 9, -3, 200
     forest.save("python.tree")
     module = ti.aot.Module(arch)

@@ -108,6 +108,15 @@ class Emitter {
     return math_.binary(sum.kind, sum.type, get(sum.operands[0]), get(sum.operands[1]));
   }
 
+  // Mesa 22.3 gets the comparison of a constant with a sign-extended i32 wrong, so it sees none.
+  Id widen(const Op& op) {
+    const Op* const narrow = op.operands[0];
+    if (narrow->range.low >= 0) return math_.cast(get(narrow), Scalar::u32, Scalar::u64);
+    const Id biased = math_.binary(bit_xor, Scalar::u32, get(narrow), m_.number(1U << 31));
+    return math_.binary(sub, Scalar::u64, math_.cast(biased, Scalar::u32, Scalar::u64),
+                        m_.constant(Scalar::u64, 1U << 31));
+  }
+
   Id emit_op(const Op& op, const Words& x) {
     if (op.is_access()) return memory_.access(op, x);
     const ir::Type type = x.empty() ? op.type : op.operands[0]->type;
@@ -121,7 +130,9 @@ class Emitter {
       case call: throw ir::Refusal("it calls a function that recurses, which Vulkan cannot do");
       case select: return math_.select(op.type, x[0], x[1], x[2]);
       case fma: return math_.fma(type, x[0], x[1], x[2]);
-      case cast: return math_.cast(x[0], type, op.type);
+      case cast:
+        if (type == Scalar::i32 && op.type.is_integer() && op.type.bits() == 64) return widen(op);
+        return math_.cast(x[0], type, op.type);
       case bit_cast: return math_.bit_cast(x[0], type, op.type);
       default: break;
     }

@@ -151,8 +151,11 @@ Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& op
     m_.require(is_global ? "shaderBufferInt64Atomics" : "shaderSharedInt64Atomics",
                spv::CapabilityInt64Atomics, "64-bit atomics");
   }
+  // An old lavapipe takes a fence for a barrier of the block, and ends all threads when some have
+  // passed their last. Its atomics are in order without one.
+  const bool fences = publishes && !m_.has("fences wait");
   const auto ordered = [&](uint32_t how) {
-    return m_.number(publishes ? how | spv::MemorySemanticsUniformMemoryMask : 0);
+    return m_.number(fences ? how | spv::MemorySemanticsUniformMemoryMask : 0);
   };
   Words all{point(element, as), m_.number(is_global ? spv::ScopeDevice : spv::ScopeWorkgroup),
             ordered(spv::MemorySemanticsAcquireReleaseMask)};

@@ -110,7 +110,7 @@ class Compiler {
     return std::move(made_);
   }
 
-  // Code for a driver that cuts loops short comes first, as no other is safe there.
+  // Code for an old lavapipe, which has faults, comes first, as no other is safe there.
   Variants for_vulkan() {
     made_.list = vulkan_variants(true);
     for (embed::Variant& variant : made_.list) variant.needs.emplace_back("loop limit");
@@ -181,15 +181,16 @@ class Compiler {
         codegen::generate(module, *machine, llvm::CodeGenFileType::ObjectFile, {}));
   }
 
-  std::vector<embed::Variant> vulkan_variants(bool cuts_loops) const {
+  std::vector<embed::Variant> vulkan_variants(bool is_old_lavapipe) const {
     const Lowered lowered = lower_for({.is_gpu = true,
                                        .has_subgroup_sums = true,
-                                       .cuts_loops = cuts_loops,
+                                       .cuts_loops = is_old_lavapipe,
                                        .pushed_words = 16,  // The least that Vulkan allows.
                                        .max_block_size = embed::kLargeBlockSize,
                                        .max_block_bytes = embed::kLargeBlockBytes});
     std::vector<embed::Variant> variants;
-    for (const Features& tier : vulkan_tiers()) {
+    for (Features& tier : vulkan_tiers()) {
+      if (is_old_lavapipe) tier.insert("fences wait");
       std::vector<std::string> binaries = spirv_of(lowered, tier);
       if (!variants.empty() && variants.back().binaries == binaries) continue;
       if (options_.verify_ir) std::ranges::for_each(binaries, codegen::spirv::validate);

@@ -90,9 +90,11 @@ void Connection::note_properties(VkPhysicalDevice physical) {
   note("shaderSignedZeroInfNanPreserveFloat16", v12.shaderSignedZeroInfNanPreserveFloat16);
   note("shaderSignedZeroInfNanPreserveFloat32", v12.shaderSignedZeroInfNanPreserveFloat32);
   note("shaderSignedZeroInfNanPreserveFloat64", v12.shaderSignedZeroInfNanPreserveFloat64);
-  // Mesa 22.3 has it, and 26.2 does not.
-  note("loop limit", VkFlags{v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
-                             VK_API_VERSION_MAJOR(properties.driverVersion) < 26});
+  // Mesa 22.3 has these faults, and 26.2 does not.
+  const VkFlags is_old_lavapipe{v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
+                                VK_API_VERSION_MAJOR(properties.driverVersion) < 26};
+  note("loop limit", is_old_lavapipe);
+  note("fences wait", is_old_lavapipe);
   const VkFlags operations = v11.subgroupSupportedOperations;
   note("subgroup arithmetic", operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
   note("subgroup ballot", operations & VK_SUBGROUP_FEATURE_BALLOT_BIT);
