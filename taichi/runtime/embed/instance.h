@@ -1,6 +1,7 @@
 // The `context` of an exported library: a device, with its own copy of every field.
 #pragma once
 
+#include <bit>
 #include <mutex>
 
 #include "taichi/runtime/embed/open.h"
@@ -20,7 +21,7 @@ inline Word word_of(const void* address) { return reinterpret_cast<Word>(address
 
 template <class T>
 T* address_in(Word word) {
-  return read_as<T*>(&word);
+  return std::bit_cast<T*>(word);
 }
 
 // Its methods throw Failure, DeviceError and std::bad_alloc.
