@@ -53,7 +53,7 @@ from taichi.lang.intrinsics import (
     static_print,
 )
 from taichi.lang.iteration import grouped, loop_config, ndrange
-from taichi.lang.kernel import kernel
+from taichi.lang.kernel import interpret, kernel
 from taichi.lang.matrix import Matrix, Vector
 from taichi.lang.ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray, ndarray
 from taichi.lang.ops import (

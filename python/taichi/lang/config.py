@@ -74,6 +74,7 @@ class Config:
     default_fp: DataType = f32
     default_ip: DataType = i32
     debug: bool = False
+    interpret: bool = False
     check_out_of_bound: bool = False
     stray_writes: str = "raise"
     fast_math: bool = True

@@ -52,6 +52,8 @@ def result_type(annotation: Any) -> Any:
 
 
 class Definition:
+    is_interpreted = False
+
     def __init__(self, function: Callable[..., Any], kind: str) -> None:
         if not isinstance(function := inspect.unwrap(function), FunctionType):
             raise TaichiSyntaxError(
@@ -156,6 +158,7 @@ class Decorated:
     def _wrap(self, definition: Definition) -> None:
         functools.update_wrapper(self, definition.function)  # type: ignore[arg-type]
         self.definition = definition
+        self.__code__ = definition.function.__code__  # For pdb's `break name`.
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)  # type: ignore[arg-type]

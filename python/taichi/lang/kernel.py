@@ -124,7 +124,7 @@ class Kernel(_core.Launcher, Decorated):
                 for name in self._overrides
                 if isinstance(self.definition.annotations[name], Template)
             )
-            specializer = Specializer(self.definition, self._parameter_types(), updated)
+            specializer = _specializer_for(self.definition)(self.definition, self._parameter_types(), updated)
             try:
                 self._table[key] = specialization = specializer.run(key, arguments)
             except AssignsTemplate as assignment:
@@ -190,3 +190,26 @@ class Kernel(_core.Launcher, Decorated):
 def kernel(fn: Callable[..., Any]) -> Any:
     """Compiles a function when it is first called. Its outermost loops run in parallel."""
     return Kernel(Definition(fn, "kernel"))
+
+
+def interpret(fn: Any) -> Any:
+    """Makes one kernel run line by line in Python, as `ti.init(interpret=True)` does for all."""
+    marked = getattr(fn, "__func__", fn)
+    if not isinstance(marked, Kernel):
+        raise TaichiRuntimeTypeError(
+            f"`ti.interpret` takes a kernel, not {describe(fn)}. Put it above `@ti.kernel`."
+        )
+    marked.definition.is_interpreted = True
+    marked._reset()
+    return fn
+
+
+def _specializer_for(definition: Definition) -> type[Specializer]:
+    """Our own kernels, such as those behind `to_numpy`, stay compiled."""
+    module = definition.function.__module__ or ""
+    is_ours = module.startswith("taichi.") and not module.startswith("taichi.examples.")
+    if not definition.is_interpreted and (is_ours or not runtime.config.interpret):
+        return Specializer
+    from taichi.lang.interpreter import InterpretingSpecializer  # noqa: PLC0415 (only on use)
+
+    return InterpretingSpecializer

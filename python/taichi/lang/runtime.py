@@ -155,6 +155,9 @@ def init(
     config = read_config({"default_fp": default_fp, "default_ip": default_ip, **options})
     set_logging_level(config.log_level)
     wanted = _wanted_archs(arch)
+    if config.interpret and wanted[0] is not Arch.x64:
+        log(WARN, "`interpret` is on: running on the CPU.")
+        wanted = [Arch.x64]
     runtime.stop()
     _start_on_first(wanted, config, enable_fallback)
 

@@ -35,6 +35,8 @@ class Specializer:
         self._unit = Unit(runtime.config)
         self._slots: list[int] = []
 
+    _tracer, _specialization = Tracer, _core.Specialization  # The interpreter has its own.
+
     def error_for(self, error: Exception) -> Exception:
         if self._unit.failed_at is not None:
             return reports.at(self._unit.failed_at, error)
@@ -71,7 +73,7 @@ class Specializer:
         result_types = [] if returns is None else scalar_types(returns)
         first_result = unit.add_slots(len(result_types))
 
-        tracer = Tracer(unit, self._definition.source)
+        tracer = self._tracer(unit, self._definition.source)
         with tracing(tracer):
             updated = {name: self._types[name] for name in self._updated}
             tracer.trace_kernel(
@@ -91,7 +93,7 @@ class Specializer:
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)
         tag = reports.book.add(unit.sites)
-        specialization = _core.Specialization(
+        specialization = self._specialization(
             runtime.program,
             compiled,
             [f"{name}_kernel_{number}_{kind}" for number, kind in enumerate(kinds)],
