@@ -124,7 +124,9 @@ class Kernel(_core.Launcher, Decorated):
                 for name in self._overrides
                 if isinstance(self.definition.annotations[name], Template)
             )
-            specializer = _specializer_for(self.definition)(self.definition, self._parameter_types(), updated)
+            specializer = _specializer_for(self.definition)(
+                self.definition, self._parameter_types(), updated
+            )
             try:
                 self._table[key] = specialization = specializer.run(key, arguments)
             except AssignsTemplate as assignment:

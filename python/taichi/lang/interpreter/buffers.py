@@ -93,7 +93,9 @@ class Sparse:
         def build(builder: _core.Builder, ids: list[int]) -> int:
             if combiner:
                 return builder.access(self._add_to(builder), ids[1:], ids[:1], combiner, 1)[0]
-            return builder.emit_on(kind, result.code if result else 0, self._add_to(builder), ids, 1)
+            return builder.emit_on(
+                kind, result.code if result else 0, self._add_to(builder), ids, 1
+            )
 
         if (key := (kind, combiner, operands)) not in self._ops:
             self._ops[key] = native.Op(self._target, operands, result, build, self._heap())

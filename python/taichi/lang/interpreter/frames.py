@@ -26,6 +26,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
+from taichi.lang.exception import TaichiAssertionError
 from taichi.lang.function import Definition
 from taichi.lang.interpreter.variables import Variables
 from taichi.lang.runtime import runtime
@@ -54,7 +55,7 @@ def _stand_in(definition: Definition) -> CodeType:
             _on_line(line, "_state.line = _state.lines.__next__()"),
             _on_line(line, "if _state.line < 0: return _state.result"),
         ]
-    first = min(node.lineno for node in (tree, *tree.decorator_list))
+    first = min([tree.lineno, *(mark.lineno for mark in tree.decorator_list)])
     function = _on_line(first, f"def {original.co_name}(): pass")
     function.body = [loop]
     module = compile(ast.Module([function], []), original.co_filename, "exec")
@@ -109,23 +110,22 @@ def _actions(events: Iterator[Any], calls: list[Variables]) -> Iterator[Action]:
 
 def _hidden(actions: Iterator[Action]) -> Iterator[tuple[Action, ...]]:
     """Switches tracing on for each action, and off again. An action may change the tracer."""
-    tracer: list[Any] = []
     # An editor's debugger replaces `settrace` by a function that objects, and hides us by itself.
     settrace = sys.settrace if inspect.isbuiltin(sys.settrace) else [].__contains__
-
-    def pause() -> tuple[Action, ...]:
-        remember = functools.partial(tracer.extend, itertools.starmap(sys.gettrace, [()]))
-        return remember, functools.partial(settrace, None)
-
-    yield pause()
+    tracer, tracers = [sys.gettrace()], iter(sys.gettrace, NotImplemented)
+    remember = map(tracer.__setitem__, itertools.repeat(0), tracers).__next__
+    pause = remember, functools.partial(settrace, None)
+    last: Action = _RETURN.__int__
     try:
+        yield pause
         for action in actions:
-            yield functools.partial(settrace, tracer.pop()), action, *pause()
+            yield functools.partial(settrace, *tracer), action, *pause
     except GeneratorExit:
         raise
     except BaseException as error:
-        yield functools.partial(settrace, tracer.pop()), _raiser(error.with_traceback(None))
-    yield functools.partial(settrace, tracer.pop()), _RETURN.__int__
+        is_users = isinstance(error, TaichiAssertionError | KeyboardInterrupt)
+        last = _raiser(error.with_traceback(None) if is_users else error)
+    yield functools.partial(settrace, *tracer), last
 
 
 def show(run: Callable[[list[int]], Iterator[Any]], words: list[int]) -> Any:

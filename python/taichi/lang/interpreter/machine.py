@@ -159,6 +159,12 @@ class Machine:
         site: int,
     ) -> None:
         buffer, cell, new = self.buffers[number], self._get(indices), self._get(written)
+        if not buffer.shape and not combiner and isinstance(buffer, Elements):  # The common case.
+            if new:
+                buffer.scalars[0] = new[0]
+            else:
+                self.values[results[0]] = buffer.scalars[0]
+            return
         kind = _ATOMIC if combiner else _STORE if written else _LOAD
         for k, key in enumerate(itertools.product(*map(range, buffer.shape[len(cell) :]))):
             at = (*cell, *key)
@@ -204,4 +210,6 @@ class Machine:
             yield from callee.run(code.body)
         except RecursionError:
             error = self._report(Fault.recursion, site, ())
-            raise type(error)(f"{error} When interpreted, Python's recursion limit holds.") from None
+            raise type(error)(
+                f"{error} When interpreted, Python's recursion limit holds."
+            ) from None

@@ -187,10 +187,17 @@ class RecordingTracer(Tracer):
         self.recorder = Recorder(self.builder, target)
         self.builder = self.recorder  # type: ignore[assignment]
         self._statement: Any = None
+        self._readers: dict[Any, tuple[Any, variables.Reader]] = {}
+
+    def _reader(self, thing: Any) -> variables.Reader:
+        key = id(thing), isinstance(thing, list) and len(thing)  # Only lists grow.
+        if key not in self._readers:
+            self._readers[key] = thing, variables.describe(thing)
+        return self._readers[key][1]
 
     def _reach(self, statement: ast.stmt, unless: Any = None) -> None:
         names = {
-            name: variables.describe(thing)
+            name: self._reader(thing)
             for scope in self.frame.scopes
             for name, thing in scope.items()
         }

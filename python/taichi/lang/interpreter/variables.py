@@ -1,9 +1,10 @@
 """A kernel's variables as Python's numbers, vectors and structs, for a debugger to read and set."""
 
 import contextlib
+import dataclasses
 import weakref
 from collections.abc import Callable, Iterator, MutableMapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return array
 
 
-class Stored(NamedTuple):
+@dataclasses.dataclass
+class Stored:
     """The reader of a place."""
 
     buffer: int
