@@ -346,7 +346,7 @@ def test_one_kernel_alone():
     @ti.data_oriented
     class Solver:
         @ti.kernel
-        def watched(self) -> int:
+        def update_state(self) -> int:
             return 1
 
         @ti.kernel
@@ -354,13 +354,13 @@ def test_one_kernel_alone():
             return 2
 
     def names_seen():
-        events = lines_run(lambda: (solver.watched(), solver.other()), __file__)
+        events = lines_run(lambda: (solver.update_state(), solver.other()), __file__)
         return {name for _, name, _ in events}
 
     solver = Solver()
     assert names_seen() == set()
-    ti.interpret(solver.watched)
-    assert names_seen() == {"watched"}
+    ti.interpret(solver.update_state)
+    assert names_seen() == {"update_state"}
     with pytest.raises(ti.TaichiRuntimeTypeError, match=r"above `@ti\.kernel`"):
         ti.interpret(names_seen)
 

@@ -2,10 +2,10 @@
 
 Each kernel and function gets a stand-in that computes nothing. Its lines only ask which is next:
 
-    while True:                                     # on no line, so that tracers see nothing
-        if _state.line == 12:                       # likewise
-            _state.line = next(_state.lines)        # on line 12
-            if _state.line < 0: return _state.result  # on line 12
+    while True:                                         # on no line, so that tracers see nothing
+        if _state.line == 12:                           # likewise
+            _state.line = next(_state.lines)            # on line 12
+            if _state.line < 0: return _state.result    # on line 12
         ...
 
 The machine runs within `next`, with tracing switched off, so a debugger never steps into it. What
@@ -56,8 +56,8 @@ def _stand_in(definition: Definition) -> CodeType:
             _on_line(line, "if _state.line < 0: return _state.result"),
         ]
     first = min([tree.lineno, *(mark.lineno for mark in tree.decorator_list)])
-    function = _on_line(first, f"def {original.co_name}(): pass")
-    function.body = [loop]
+    function = _on_line(first, "def _(): pass")
+    function.name, function.body = original.co_name, [loop]
     module = compile(ast.Module([function], []), original.co_filename, "exec")
     code = next(item for item in module.co_consts if isinstance(item, CodeType))
     return code.replace(
