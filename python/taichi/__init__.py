@@ -58,7 +58,7 @@ from taichi.lang.intrinsics import (
     stop_grad,
 )
 from taichi.lang.iteration import grouped, loop_config, ndrange
-from taichi.lang.kernel import kernel
+from taichi.lang.kernel import interpret, kernel
 from taichi.lang.matrix import Matrix, Vector
 from taichi.lang.mesh import Mesh, MeshInstance, mesh_local, mesh_patch_idx
 from taichi.lang.ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray, ndarray

@@ -38,6 +38,8 @@ class Specializer:
         self._leaves: list[Any] = []  # What each of the launcher's parameters is to the tracer.
         self._before_launch: list[Callable[[], None]] = []
 
+    _tracer, _specialization = Tracer, _core.Specialization  # The interpreter has its own.
+
     def error_for(self, error: Exception) -> Exception:
         if self._unit.failed_at is not None:
             return reports.at(self._unit.failed_at, error)
@@ -78,7 +80,7 @@ class Specializer:
         )
         self._first_result = first_result = unit.add_slots(len(self._result_types))
 
-        tracer = Tracer(unit, self._definition.source)
+        tracer = self._tracer(unit, self._definition.source)
         with tracing(tracer):
             updated = {name: self._types[name] for name in self._updated}
             tracer.trace_kernel(
@@ -103,7 +105,7 @@ class Specializer:
         if returns is not None and not isinstance(returns, DataType):
             make_result = functools.partial(_assemble, returns)
         tag = reports.book.add(unit.sites)
-        specialization = _core.Specialization(
+        specialization = self._specialization(
             runtime.program,
             compiled,
             timings.task_labels(compiled, name, unit),
