@@ -148,9 +148,9 @@ def test_each_recursive_call_draws_its_own_random_numbers():
     def run(a: ti.types.ndarray()):
         fill(a, a.shape[0])
 
-    values = np.zeros(1000)
+    values = np.zeros(20)  # A GPU's thread has a small stack.
     run(values)
-    assert len(set(values)) == 1000
+    assert len(set(values)) == 20
 
 
 def test_matrices_of_any_size_with_run_time_indices(init_each_width):

@@ -21,6 +21,7 @@ constexpr unsigned kShared = 3;
 constexpr unsigned kLocal = 5;
 constexpr int64_t kMaxLocalBytes = 256 << 10;
 constexpr uint64_t kMaxThreads = 1 << 30;  // In a grid, as the runtime sizes it.
+constexpr int kAlwaysFittingBlock = 256;   // Each of its threads can have all 255 registers.
 constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 // A routine takes the frame's address, its task's stack pointer, and the caller's words.
@@ -314,7 +315,9 @@ std::string compile(const GpuTask& task, int capability, const Listings& listing
       llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), words, false),
                              llvm::Function::ExternalLinkage, "task", module);
   entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  entry->addFnAttr("nvvm.maxntid", std::to_string(task.block_size));
+  // Given a bound that it does not need, ptxas spills for the sake of occupancy.
+  if (task.block_size > kAlwaysFittingBlock)
+    entry->addFnAttr("nvvm.maxntid", std::to_string(task.block_size));
   const int64_t shared_bytes = TaskEmitter(*entry, task.function, task, false).shared_bytes();
   const bool recurses = ir::makes_calls(task.function.body());
   for (size_t k = 0; recurses && k < task.routines.size(); ++k) {
