@@ -30,6 +30,17 @@ void use_reciprocal_roots(llvm::Function& function) {
   }
 }
 
+// LLVM 22 drops the test in `n < 64 ? x << n : 0`, as PTX's shift makes it too. But that one sees
+// only the low half of `n`. A mask hides the pattern.
+void mask_wide_shifts(llvm::Function& function) {
+  for (llvm::Instruction& shift : llvm::instructions(function)) {
+    if (shift.isLogicalShift() && shift.getType()->isIntegerTy(64) &&
+        !llvm::isa<llvm::Constant>(shift.getOperand(1))) {
+      shift.setOperand(1, llvm::IRBuilder<>(&shift).CreateAnd(shift.getOperand(1), 63));
+    }
+  }
+}
+
 // The sum that moves a thread on by the size of the grid, if this is that loop.
 llvm::Instruction* grid_step_of(const llvm::Loop& loop) {
   const auto grid =
@@ -60,6 +71,7 @@ bool mark_reductions(const llvm::LoopInfo& loops) {
 }  // namespace
 
 void tune(llvm::Function& function, llvm::TargetMachine& machine, bool fast_math) {
+  mask_wide_shifts(function);
   if (fast_math) use_reciprocal_roots(function);
 
   llvm::LoopAnalysisManager loops;

@@ -7,7 +7,7 @@ class TargetMachine;
 
 namespace taichi::codegen::cuda {
 
-// Makes the changes that pay on NVIDIA's GPUs, and that their driver does not make itself.
+// Makes the changes that NVIDIA's GPUs need, and that neither LLVM nor their driver makes itself.
 void tune(llvm::Function& function, llvm::TargetMachine& machine, bool fast_math);
 
 }  // namespace taichi::codegen::cuda
