@@ -64,8 +64,11 @@ class TaskEmitter : public Emitter {
     function.setConvergent();
     function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
     grid_size_ = read_grid_size();
-    if (ir::makes_calls(body.body()))
-      stack_top_ = b_.CreatePtrToInt(allocate(8, kLocal), b_.getInt64Ty());
+    if (ir::makes_calls(body.body())) {
+      Value* const top = allocate(8, kLocal);
+      if (!is_routine) b_.CreateStore(b_.getInt32(0), top);
+      stack_top_ = b_.CreatePtrToInt(top, b_.getInt64Ty());
+    }
     ir::walk(body.body(), [&](const Op& op) {
       if (op.buffer == nullptr) return;
       if (bases_[op.buffer->id] == nullptr) bases_[op.buffer->id] = base_of(*op.buffer);
@@ -246,11 +249,21 @@ class TaskEmitter : public Emitter {
       case ir::Thread::in_block: return call(intrinsic::nvvm_read_ptx_sreg_tid_x);
       case ir::Thread::in_subgroup: return call(intrinsic::nvvm_read_ptx_sreg_laneid);
       case ir::Thread::subgroup_size: return b_.getInt32(32);
-      default:
-        return b_.CreateBinaryIntrinsic(
-            intrinsic::abs, b_.CreateTrunc(b_.CreateSub(stack_base(), stack_top_), b_.getInt32Ty()),
-            b_.getFalse());
+      default: return emit_stack_used();
     }
+  }
+
+  // The most that the thread has used so far, which it keeps at the base. So after an overflow it
+  // makes no more calls, and an endless recursion unwinds at once.
+  Value* emit_stack_used() {
+    Value* const now = b_.CreateBinaryIntrinsic(
+        intrinsic::abs, b_.CreateTrunc(b_.CreateSub(stack_base(), stack_top_), b_.getInt32Ty()),
+        b_.getFalse());
+    Value* const kept = b_.CreateIntToPtr(stack_base(), b_.getPtrTy(kLocal));
+    Value* const most =
+        b_.CreateBinaryIntrinsic(intrinsic::umax, now, b_.CreateLoad(now->getType(), kept));
+    b_.CreateStore(most, kept);
+    return most;
   }
 
   Value* emit_barrier(const Op& op) {

@@ -33,12 +33,7 @@ class ReportLowering : public Rewriter {
       Op* const used = b_.emit(thread, Scalar::i32, {}, {.imm = int(ir::Thread::stack_used)});
       Op* const has_room = b_.apply_constant(lt, used, stack_bytes_);
       report_fault(b_.negate(has_room), int(ir::Fault::recursion), op.site, {});
-      // After a fault no deep call is made, so that an endless recursion unwinds quickly.
-      Op* const faults = b_.emit(atomic, Scalar::u32,
-                                 {b_.apply(lt, b_.integer(Scalar::i32, stack_bytes_ / 2), used),
-                                  number(0), b_.zero(Scalar::i32)},
-                                 {.buffer = header_, .combiner = bit_or});
-      when(b_.both(has_room, b_.apply_constant(eq, faults, 0)), [&] { copy(op); });
+      when(has_room, [&] { copy(op); });
     } else if (op.kind == print) {
       report_print(op);
     } else {
