@@ -40,16 +40,22 @@ def newest_target() -> str:
     return f"sm_{max(map(int, known))}"
 
 
+def suits(path: Path, target: str) -> bool:
+    """PTX serves its own target and all later ones."""
+    return int(re.findall(r"\.target sm_(\d+)", path.read_text())[0]) <= int(target[3:])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--targets", nargs="+", default=["sm_75", "sm_90", newest_target()])
     options = parser.parse_args()
-    paths = sorted(options.folder.resolve().glob("*.ptx"))
-    if not paths:
-        sys.exit(f"{options.folder} has no PTX.")
+    saved = sorted(options.folder.resolve().glob("*.ptx"))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for target in options.targets:
+            paths = [path for path in saved if suits(path, target)]
+            if not paths:
+                sys.exit(f"{options.folder} has no PTX that suits {target}.")
             usages = list(pool.map(assemble, paths, [target] * len(paths)))
             registers, spilled = map(max, zip(*usages, strict=True))
             print(

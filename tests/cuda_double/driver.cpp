@@ -13,6 +13,7 @@ using namespace cuda_double;
 
 // The older of its two versions, which a driver keeps.
 #undef cuEventElapsedTime
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 
 namespace {

@@ -84,12 +84,13 @@ auto with_type(const std::string& type, const Visit& visit) {
   if (type == "f32") return visit(float());
   if (type == "f64") return visit(double());
   const bool is_signed = type[0] == 's';
-  switch (bytes_of(type)) {
-    case 1: return is_signed ? visit(int8_t()) : visit(uint8_t());
-    case 2: return is_signed ? visit(int16_t()) : visit(uint16_t());
-    case 4: return is_signed ? visit(int32_t()) : visit(uint32_t());
-    default: return is_signed ? visit(int64_t()) : visit(uint64_t());
-  }
+  const auto either = [&]<class T>(T value) {
+    return is_signed ? visit(value) : visit(static_cast<std::make_unsigned_t<T>>(value));
+  };
+  if (bytes_of(type) == 1) return either(int8_t());
+  if (bytes_of(type) == 2) return either(int16_t());
+  if (bytes_of(type) == 4) return either(int32_t());
+  return either(int64_t());
 }
 
 Compute choose(const std::string& name,

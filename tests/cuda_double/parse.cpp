@@ -33,6 +33,7 @@ std::vector<Token> tokenize(const std::string& text) {
   return tokens;
 }
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization): only if there is no memory at all
 const std::map<std::string, Kind> kPlainKinds = {
     {"membar.cta", Kind::fence},
     {"membar.gl", Kind::fence},
@@ -50,6 +51,7 @@ const std::map<std::string, Kind> kGivingKinds = {
     {"shfl.sync.down", Kind::shuffle_down}, {"shfl.sync.bfly", Kind::shuffle_xor},
     {"vote.sync.ballot", Kind::ballot},     {"match.any.sync", Kind::match},
 };
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 class Parser {
  public:

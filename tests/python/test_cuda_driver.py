@@ -194,7 +194,8 @@ def test_cached_code_is_kept_apart_for_each_compute_capability(run, tmp_path):
         ("mov.u32 %r1, %clock;", "unknown: `%clock`"),
     ],
 )
-def test_the_double_catches_what_is_wrong_with_a_kernel(run_python, body, verdict):
+def test_the_double_catches_what_is_wrong_with_a_kernel(run_python, monkeypatch, body, verdict):
+    monkeypatch.delenv("CUDA_DOUBLE_PTX", raising=False)  # These are not for ptxas.
     ptx = (
         ".version 7.8 .target sm_75 .address_size 64 .visible .entry wrong(.param .u64 p) {"
         ".reg .b32 %r<3>; .reg .b64 %rd<2>; .reg .pred %p<2>; ld.param.b64 %rd1, [p];"
