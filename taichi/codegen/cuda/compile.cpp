@@ -21,6 +21,7 @@ constexpr unsigned kShared = 3;
 constexpr unsigned kLocal = 5;
 constexpr int64_t kMaxLocalBytes = 256 << 10;
 constexpr uint64_t kMaxThreads = 1 << 30;  // In a grid, as the runtime sizes it.
+constexpr int kAlwaysFittingBlock = 256;   // Each of its threads can have all 255 registers.
 constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 // A routine takes the frame's address, its task's stack pointer, and the caller's words.
@@ -63,8 +64,11 @@ class TaskEmitter : public Emitter {
     function.setConvergent();
     function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
     grid_size_ = read_grid_size();
-    if (ir::makes_calls(body.body()))
-      stack_top_ = b_.CreatePtrToInt(allocate(8, kLocal), b_.getInt64Ty());
+    if (ir::makes_calls(body.body())) {
+      Value* const top = allocate(8, kLocal);
+      if (!is_routine) b_.CreateStore(b_.getInt32(0), top);
+      stack_top_ = b_.CreatePtrToInt(top, b_.getInt64Ty());
+    }
     ir::walk(body.body(), [&](const Op& op) {
       if (op.buffer == nullptr) return;
       if (bases_[op.buffer->id] == nullptr) bases_[op.buffer->id] = base_of(*op.buffer);
@@ -245,11 +249,21 @@ class TaskEmitter : public Emitter {
       case ir::Thread::in_block: return call(intrinsic::nvvm_read_ptx_sreg_tid_x);
       case ir::Thread::in_subgroup: return call(intrinsic::nvvm_read_ptx_sreg_laneid);
       case ir::Thread::subgroup_size: return b_.getInt32(32);
-      default:
-        return b_.CreateBinaryIntrinsic(
-            intrinsic::abs, b_.CreateTrunc(b_.CreateSub(stack_base(), stack_top_), b_.getInt32Ty()),
-            b_.getFalse());
+      default: return emit_stack_used();
     }
+  }
+
+  // The most that the thread has used so far, which it keeps at the base. So after an overflow it
+  // makes no more calls, and an endless recursion unwinds at once.
+  Value* emit_stack_used() {
+    Value* const now = b_.CreateBinaryIntrinsic(
+        intrinsic::abs, b_.CreateTrunc(b_.CreateSub(stack_base(), stack_top_), b_.getInt32Ty()),
+        b_.getFalse());
+    Value* const kept = b_.CreateIntToPtr(stack_base(), b_.getPtrTy(kLocal));
+    Value* const most =
+        b_.CreateBinaryIntrinsic(intrinsic::umax, now, b_.CreateLoad(now->getType(), kept));
+    b_.CreateStore(most, kept);
+    return most;
   }
 
   Value* emit_barrier(const Op& op) {
@@ -314,7 +328,9 @@ std::string compile(const GpuTask& task, int capability, const Listings& listing
       llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), words, false),
                              llvm::Function::ExternalLinkage, "task", module);
   entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  entry->addFnAttr("nvvm.maxntid", std::to_string(task.block_size));
+  // Given a bound that it does not need, ptxas spills for the sake of occupancy.
+  if (task.block_size > kAlwaysFittingBlock)
+    entry->addFnAttr("nvvm.maxntid", std::to_string(task.block_size));
   const int64_t shared_bytes = TaskEmitter(*entry, task.function, task, false).shared_bytes();
   const bool recurses = ir::makes_calls(task.function.body());
   for (size_t k = 0; recurses && k < task.routines.size(); ++k) {
