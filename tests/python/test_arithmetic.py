@@ -177,3 +177,11 @@ def test_random_numbers_depend_on_the_seed_alone():
     assert (usual != draw(random_seed=1)).mean() > 0.999
     assert abs(usual.mean() - 0.5) < 0.01
     assert abs(np.corrcoef(usual[1:].ravel(), usual[:-1].ravel())[0, 1]) < 0.03
+
+
+def test_a_double_becomes_a_half(init_each_width):
+    @ti.kernel
+    def narrow(x: ti.f64) -> ti.f16:
+        return ti.cast(x, ti.f16)
+
+    assert narrow(0.1) == np.float16(0.1)

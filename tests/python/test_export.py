@@ -82,6 +82,27 @@ def module_of(*kernels, arch=None):
     return module
 
 
+def test_a_gradient_kernel(arch):
+    weight = ti.field(ti.f32, (), needs_grad=True)
+
+    @ti.kernel
+    def cube(x: Floats, y: Floats):
+        for i in x:
+            y[i] = weight[None] * x[i] ** 3
+
+    module = module_of(cube.grad, arch=arch)
+    module.add_field("weight", weight)
+    module.add_field("slope", weight.grad)
+    body = """
+        float x[2] = {1, 2}, y[2] = {0, 0}, dx[2] = {0, 0}, dy[2] = {1, 10}, w = 5;
+        OK(lib_write_weight(c, &w));
+        OK(lib_cube_grad(c, x, 2, y, 2, dx, 2, dy, 2));
+        OK(lib_read_slope(c, &w));
+        printf("%g %g %g", dx[0], dx[1], w);
+    """
+    assert run(module, body, arch) == "15 600 81"
+
+
 def test_each_instruction_set_computes_what_python_does():
     @ti.kernel
     def wave(x: Floats, scale: ti.f32) -> ti.i32:

@@ -70,9 +70,9 @@ class WithTwins(Specializer):
                 leaf.has_its_twin = True
         return parameters
 
-    def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
+    def trace(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> list[_core.Function]:
         try:
-            return super().run(key, arguments)
+            return super().trace(key, arguments)
         except AssignsTemplate as assignment:
             self._refuse(f"it assigns to its template `{assignment.name}`")
         except _core.NoDerivative as refusal:

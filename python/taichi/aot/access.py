@@ -1,5 +1,6 @@
 """The functions by which C reaches fields and trees. They launch the kernels that Python does."""
 
+import functools
 import json
 import math
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from taichi.lang.dtype import i32, i64
 from taichi.lang.function import result_type
 from taichi.lang.kernel import kernel
 from taichi.lang.snode import SNode
+from taichi.lang.specialization import Specializer
 
 if TYPE_CHECKING:
     Numbers = Any
@@ -41,8 +43,8 @@ def _add(library: Library, function: Function, helper: Any, *arguments: Any) -> 
     leaves: list[Leaf] = [x if isinstance(x, Array) else Constant(x) for x in arguments]
     returns = result_type(own.definition.returns)
     results = [] if returns is None else function.add_value("count", returns, is_result=True)
-    types = own._parameter_types()
-    function.add_step(library.compile(own.definition, types, leaves, results, is_helper=True))
+    make = functools.partial(Specializer, own.definition, own._parameter_types(), ())
+    function.add_step(library.compile(make, leaves, results, is_helper=True))
     return library.add_function(function)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import struct
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +11,15 @@ from taichi.aot.description import NONE, Exported, Scalar, Space, Step, Tree, pa
 from taichi.aot.function import Array, Constant, Function, Leaf
 from taichi.aot.messages import Texts
 from taichi.lang import reports
-from taichi.lang.compound_types import scalar_types
+from taichi.lang.array_parameter import NamesTwin
 from taichi.lang.config import Arch, core_options
 from taichi.lang.exception import TaichiRuntimeError
-from taichi.lang.function import Definition, result_type
 from taichi.lang.runtime import runtime
 from taichi.lang.specialization import Specializer
-from taichi.lang.trace import Fault, require_python_scope, tracing
-from taichi.lang.tracer import Tracer
+from taichi.lang.trace import Fault, require_python_scope
 from taichi.lang.tracer.statements import AssignsTemplate
 
 PLATFORMS = (Arch.x64, Arch.arm64, Arch.vulkan, Arch.cuda)  # As compiler::Platform.
-
-
-class _Tracing(Specializer):
-    """Traces a kernel as for a call, and compiles nothing."""
-
-    unit = property(lambda self: self._unit)
-    slots = property(lambda self: self._slots)
-
-    def trace(self, signatures: bytes, templates: tuple[Any, ...]) -> list[_core.Function]:
-        returns = result_type(self._definition.returns)
-        self.first_result = self._unit.add_slots(len(scalar_types(returns)) if returns else 0)
-        tracer = Tracer(self._unit, self._definition.source)
-        with tracing(tracer):
-            parameters = self._parameters((signatures,), templates)
-            tracer.trace_kernel(self._definition, parameters, self.first_result, {})
-        return [tracer.builder.finish(), *self._unit.routines]
 
 
 class Library:
@@ -75,37 +58,35 @@ class Library:
 
     def compile(
         self,
-        definition: Definition,
-        types: dict[str, Any],
+        make: Callable[[], Specializer],
         leaves: list[Leaf],
         results: list[Scalar],
         is_helper: bool = False,
     ) -> Step:
         """A helper is a kernel that the user has not written, so its errors show no line."""
         require_python_scope("`ti.aot.Module`")
-        number, traced = self._add_kernel(definition, types, leaves, is_helper, overlaps=-1)
+        number, traced = self._add_kernel(make, leaves, is_helper, overlaps=-1)
         written = self._variants[number].written_slots
-        slots = list(zip(leaves, traced.slots, strict=True))
+        slots = list(zip(leaves, traced._slots, strict=True))
         arrays = [(x.pointer, slot, slot in written) for x, slot in slots if isinstance(x, Array)]
         careful = NONE
         if len(arrays) > 1 and any(is_written for *_, is_written in arrays) and not is_helper:
-            careful, _ = self._add_kernel(definition, types, leaves, is_helper, overlaps=0)
+            careful, _ = self._add_kernel(make, leaves, is_helper, overlaps=0)
         return Step(
             number,
             careful,
             [leaf._replace(slot=slot) for leaf, slot in slots if isinstance(leaf, Scalar)],
             arrays,
-            [part._replace(slot=slot) for slot, part in enumerate(results, traced.first_result)],
+            [part._replace(slot=slot) for slot, part in enumerate(results, traced._first_result)],
         )
 
     def _add_kernel(
         self,
-        definition: Definition,
-        types: dict[str, Any],
+        make: Callable[[], Specializer],
         leaves: list[Leaf],
         is_helper: bool,
         overlaps: int,
-    ) -> tuple[int, _Tracing]:
+    ) -> tuple[int, Specializer]:
         signatures = b"".join(
             struct.pack(f"{len(leaf.signature)}i", *leaf.signature._replace(overlaps=overlaps))
             for leaf in leaves
@@ -115,18 +96,22 @@ class Library:
         options = core_options(self._config)
         if is_helper:
             options.report_stray_reads = options.report_stray_writes = True
-        specializer = _Tracing(definition, types, ())
-        unit = specializer.unit
-        unit.config = self._config
+        specializer = make()
+        unit, definition = specializer._unit, specializer._definition
+        unit.config = dataclasses.replace(self._config, fast_math=unit.config.fast_math)
         with runtime.lock:
             try:
-                functions = specializer.trace(signatures, templates)
+                functions = specializer.trace((signatures,), templates)
                 is_minor = is_helper or overlaps >= 0
                 platform = PLATFORMS.index(self.arch)
                 variants = _core.Variants(functions, unit.slots, options, platform, is_minor)
             except AssignsTemplate as assignment:
                 raise definition.refuse(
                     f"An exported kernel cannot assign to `{assignment.name}`, a Python object."
+                ) from None
+            except NamesTwin:
+                raise definition.refuse(
+                    "An exported kernel cannot use the `grad` of an array. Give it a parameter."
                 ) from None
             except Exception as error:
                 if self._config.print_full_traceback or isinstance(error, _core.InternalError):

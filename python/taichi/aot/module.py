@@ -12,20 +12,24 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from taichi.ad.derivatives import Derived, Gradient
 from taichi.aot import access, folder, names
 from taichi.aot.description import Step
-from taichi.aot.function import MISSING, Function, Leaf
+from taichi.aot.function import MISSING, Array, Function, Leaf
 from taichi.aot.header import Header
 from taichi.aot.library import PLATFORMS, Library
 from taichi.graph import Arg, ArgKind, Graph
 from taichi.lang.annotations import NdarrayType, Template
+from taichi.lang.compound_types import element_type
+from taichi.lang.dtype import BY_CODE
 from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError
 from taichi.lang.field import Field
 from taichi.lang.function import result_type
-from taichi.lang.kernel import Kernel
+from taichi.lang.kernel import Bound, Kernel
 from taichi.lang.packs import PackType
 from taichi.lang.runtime import runtime
 from taichi.lang.snode import SNode
+from taichi.lang.specialization import Specializer, leaves_of
 from taichi.lang.struct_field import StructField
 from taichi.lang.texture_format import Format
 from taichi.lang.value import describe
@@ -74,6 +78,23 @@ def _require_name(name: Any, method: str) -> None:
     _require(name or None, str, method, "a name")
 
 
+def _add_twins(function: Function, kernel: Kernel, leaves: list[Leaf]) -> tuple[int, ...]:
+    """Appends a gradient for each array of floats, and gives the positions of those arrays."""
+    named = leaves_of(kernel._parameter_types())
+    if len(named) != len(leaves):
+        raise kernel.definition.refuse("An ndarray of structs cannot be differentiated.")
+    twinned = []
+    for position, ((name, of), leaf) in enumerate(zip(named, list(leaves), strict=True)):
+        if not isinstance(leaf, Array) or of.needs_grad is False:
+            continue
+        code, axes, components, *shape = leaf.signature[:5]
+        if BY_CODE[code].is_real:
+            element = element_type(BY_CODE[code], tuple(shape[:components]))
+            leaves.append(function.add_shaped_array(f"{name}_grad", element, axes - components))
+            twinned.append(position)
+    return tuple(twinned)
+
+
 class Module:
     """Kernels, graphs, fields and trees, for `arch` or else for the back end that is running.
 
@@ -104,12 +125,15 @@ class Module:
     ) -> None:
         """`template_args` has each template, and an example of each array whose type is open."""
         examples = dict(template_args or {})
+        is_gradient = getattr(kernel_fn, "__func__", None) in (Kernel.grad, Bound.grad)
+        if is_gradient:
+            kernel_fn = kernel_fn.__self__
         if isinstance(getattr(kernel_fn, "__func__", None), Kernel):
             examples[next(iter(kernel_fn.__func__.definition.annotations))] = kernel_fn.__self__
             kernel_fn = kernel_fn.__func__
         _require(kernel_fn, Kernel, "add_kernel", "a `ti.kernel`")
         definition, annotations = kernel_fn.definition, kernel_fn._parameter_types()
-        _require_name(name := name or definition.source.name, "add_kernel")
+        _require_name(name := name or definition.source.name + "_grad" * is_gradient, "add_kernel")
         for key in examples:
             if not isinstance(annotations.get(key), Template | NdarrayType | PackType):
                 raise definition.refuse(f"`{key}` is not one of this kernel's templates or arrays.")
@@ -122,9 +146,14 @@ class Module:
                 examples.setdefault(key, default)
             traced[key], own = function.add_argument(key, of, examples.get(key, MISSING))
             leaves += own
-        returns = result_type(definition.returns)
+        if is_gradient:
+            twinned = _add_twins(function, kernel_fn, leaves)
+            make: Any = functools.partial(Gradient, Derived(kernel_fn, Gradient, twinned))
+        else:
+            make = functools.partial(Specializer, definition, traced, ())
+        returns = None if is_gradient else result_type(definition.returns)
         results = [] if returns is None else function.add_value("result", returns, is_result=True)
-        function.add_step(self._library.compile(definition, traced, leaves, results))
+        function.add_step(self._library.compile(make, leaves, results))
         self._library.add_function(function)
 
     @contextlib.contextmanager
@@ -150,7 +179,8 @@ class Module:
         for each in graph.dispatches:
             if each not in steps:
                 own = [leaf for arg in each.args for leaf in leaves[arg.name]]
-                steps[each] = self._library.compile(each.kernel.definition, each._types, own, [])
+                make = functools.partial(Specializer, each.kernel.definition, each._types, ())
+                steps[each] = self._library.compile(make, own, [])
             function.add_step(steps[each])
         self._library.add_function(function)
 

@@ -68,6 +68,9 @@ class Specializer:
 
     def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
         start = time.perf_counter()
+        return self._compile(self.trace(key, arguments), start)
+
+    def trace(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> list[_core.Function]:
         unit, returns = self._unit, result_type(self._definition.returns)
         if self._updated:
             returns = (
@@ -88,7 +91,7 @@ class Specializer:
             )
         if unit.captures:
             self._before_launch.append(unit.captures.inspect)
-        return self._compile(self._functions(tracer), start)
+        return self._functions(tracer)
 
     def _functions(self, tracer: Tracer) -> list[_core.Function]:
         return [tracer.builder.finish(), *self._unit.routines]

@@ -411,7 +411,12 @@ Value* Emitter::emit_cast(Value* x, ir::Type from, ir::Type to) {
   }
   if (from.is_integer())
     return from.is_signed() ? b_.CreateSIToFP(x, target) : b_.CreateUIToFP(x, target);
-  if (to.is_float()) return b_.CreateFPCast(x, target);
+  if (to.is_float()) {
+    // With `contract`, LLVM would merge the two steps to an f16 into a call of a library.
+    const llvm::IRBuilderBase::FastMathFlagGuard restores(b_);
+    b_.clearFastMathFlags();
+    return b_.CreateFPCast(x, target);
+  }
 
   // Through a signed type, so that negative numbers wrap as they do in C programs. A value out of
   // range is poison to LLVM, which could then drop a bounds check: `freeze` makes it just some
