@@ -1,7 +1,9 @@
 """An independent implementation of the Taichi language, at API level 1.7.4."""
 
+# ruff: noqa: F405
+
 import importlib as _importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
 from taichi import (
     _lib,
@@ -24,7 +26,6 @@ from taichi.lang.compound_types import dataclass
 from taichi.lang.config import Arch as _Arch
 from taichi.lang.config import Extension as extension  # noqa: N813
 from taichi.lang.decompositions import eig, polar_decompose, solve, svd, sym_eig
-from taichi.lang.dtype import *  # noqa: F403
 from taichi.lang.exception import (
     TaichiAssertionError,
     TaichiCompilationError,
@@ -118,7 +119,8 @@ from taichi.lang.struct_field import StructField
 from taichi.lang.texture import Texture
 from taichi.lang.texture_format import Format
 from taichi.profiler import print_kernel_profiler_info as kernel_profiler_print
-from taichi.types import ref, sparse_matrix_builder, template
+from taichi.types import Template, ref, sparse_matrix_builder, template
+from taichi.types.scalars import *  # noqa: F403
 from taichi.ui import GUI, hex_to_rgb, rgb_to_hex
 
 x64, arm64, cuda, amdgpu, metal, opengl, gles, vulkan, dx11, dx12 = _Arch
@@ -129,12 +131,55 @@ i, j, k, l = (axes(_number) for _number in range(4))
 ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
 ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 
+__all__ = [
+    "__version__", "ad", "algorithms", "experimental", "graph", "lang", "linalg", "math",
+    "profiler", "simt", "sparse", "tools", "types", "ui",
+    "init", "reset", "sync", "extension", "kernel_profiler_print",
+    "cpu", "gpu", "x64", "x86_64", "arm64", "cuda", "amdgpu", "metal", "opengl", "gles", "vulkan",
+    "dx11", "dx12",
+    "CRITICAL", "DEBUG", "ERROR", "INFO", "TRACE", "WARN", "is_logging_effective",
+    "set_logging_level",
+    "kernel", "func", "pyfunc", "real_func", "data_oriented", "dataclass", "interpret",
+    "f16", "f32", "f64", "float16", "float32", "float64", "i8", "i16", "i32", "i64", "int8",
+    "int16", "int32", "int64", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16",
+    "uint32", "uint64",
+    "Template", "template", "ref", "sparse_matrix_builder", "ArgPack", "argpack", "Matrix",
+    "Vector", "Struct",
+    "field", "Field", "MatrixField", "ScalarField", "StructField", "Layout", "BitpackedFields",
+    "ndarray", "Ndarray", "MatrixNdarray", "ScalarNdarray", "VectorNdarray", "Texture", "Format",
+    "root", "FieldsBuilder", "SNode", "axes", "i", "j", "k", "l", "ij", "ik", "il", "jk", "jl",
+    "kl", "ijk", "ijl", "ikl", "jkl", "ijkl",
+    "activate", "append", "deactivate", "deactivate_all_snodes", "is_active", "length",
+    "no_activate", "rescale_index",
+    "grouped", "loop_config", "ndrange", "static", "static_assert", "static_print",
+    "assume_in_range", "block_local", "cache_read_only", "get_addr", "global_thread_idx",
+    "stop_grad",
+    "atomic_add", "atomic_and", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_sub",
+    "atomic_xor",
+    "abs", "acos", "asin", "atan2", "bit_cast", "bit_shr", "cast", "ceil", "cos", "exp", "floor",
+    "frexp", "log", "max", "min", "one", "pow", "randn", "random", "raw_div", "raw_mod", "round",
+    "rsqrt", "select", "sin", "sqrt", "tan", "tanh", "zero",
+    "eig", "polar_decompose", "solve", "svd", "sym_eig",
+    "GUI", "hex_to_rgb", "rgb_to_hex",
+    "Mesh", "MeshInstance", "mesh_local", "mesh_patch_idx",
+    "TaichiAssertionError", "TaichiCompilationError", "TaichiGradientError", "TaichiIndexError",
+    "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
+    "TaichiTypeError",
+]  # fmt: skip
 
-def __getattr__(name: str) -> Any:
-    if name == "cfg":
-        return _runtime.config
-    if name in ("aot", "distributed"):  # Most programs use neither.
-        return _importlib.import_module(f"taichi.{name}")
-    if name == "DeviceCapability":
-        return __getattr__("aot").DeviceCapability
-    raise AttributeError(f"module 'taichi' has no attribute '{name}'")
+if TYPE_CHECKING:
+    from taichi import aot as aot
+    from taichi import distributed as distributed
+    from taichi.aot import DeviceCapability as DeviceCapability
+
+    cfg = _runtime.config
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "cfg":
+            return _runtime.config
+        if name in ("aot", "distributed"):  # Most programs use neither.
+            return _importlib.import_module(f"taichi.{name}")
+        if name == "DeviceCapability":
+            return __getattr__("aot").DeviceCapability
+        raise AttributeError(f"module 'taichi' has no attribute '{name}'")

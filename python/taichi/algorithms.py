@@ -39,6 +39,7 @@ class PrefixSumExecutor:
         self.length = length
 
     def run(self, input_arr: Any) -> None:
+        """Replaces each of the first `length` elements by the sum up to and including it."""
         entries = _entries(input_arr)
         if len(entries) < self.length:
             raise ValueError(

@@ -8,6 +8,7 @@ from taichi.lang import func
 
 
 def real_func(fn: Callable[..., Any]) -> Any:
+    """A deprecated name of `ti.real_func`."""
     warnings.warn(
         "Write `ti.real_func` for `ti.experimental.real_func`.", DeprecationWarning, stacklevel=2
     )

@@ -122,6 +122,7 @@ def get_kernel_profiler_total_time() -> float:
 
 
 def clear_kernel_profiler_info() -> None:
+    """Forgets the times of the launches so far."""
     _program().clear_profile()
 
 
@@ -146,6 +147,7 @@ def print_scoped_profiler_info() -> None:
 
 
 def clear_scoped_profiler_info() -> None:
+    """Forgets the times of the compilations so far."""
     compile_times.clear()
 
 
@@ -192,6 +194,8 @@ def save_trace(filename: str | os.PathLike[str]) -> None:
 
 
 class CuptiMetric(NamedTuple):
+    """Names a hardware counter. It is accepted, but no counter is read."""
+
     name: str = ""
     header: str = "unnamed_header"
     val_format: str = "     {:8.0f} "
@@ -203,6 +207,7 @@ def _warn_of_no_counters() -> None:
 
 
 def get_predefined_cupti_metrics(name: str = "") -> list[CuptiMetric]:
+    """Warns that no hardware counter is read, and returns an empty list."""
     _warn_of_no_counters()
     return []
 
@@ -215,12 +220,14 @@ def set_kernel_profiler_toolkit(toolkit_name: str = "default") -> bool:
 
 
 def set_kernel_profiler_metrics(metric_list: Any = ()) -> None:
+    """Warns, if given any metric, that no hardware counter is read."""
     if metric_list:
         _warn_of_no_counters()
 
 
 @contextlib.contextmanager
 def collect_kernel_profiler_metrics(metric_list: Any = ()) -> Iterator[None]:
+    """`set_kernel_profiler_metrics`, for a `with` block."""
     set_kernel_profiler_metrics(metric_list)
     yield
 

@@ -39,7 +39,7 @@ def _move_listed(field: Template, stores: Template, cells: Numbers, values: Numb
 
 def _add(library: Library, function: Function, helper: Any, *arguments: Any) -> int:
     """Arguments that are not arrays are templates."""
-    own = kernel(helper)
+    own: Any = kernel(helper)
     leaves: list[Leaf] = [x if isinstance(x, Array) else Constant(x) for x in arguments]
     returns = result_type(own.definition.returns)
     results = [] if returns is None else function.add_value("count", returns, is_result=True)

@@ -49,6 +49,7 @@ _CAPABILITIES = [
     ),
 ]
 DeviceCapability: Any = enum.Enum("DeviceCapability", _CAPABILITIES)  # type: ignore[misc]
+DeviceCapability.__doc__ = "Taichi's names of GPU features, which a `Module` accepts in `caps`."
 
 _CMAKE = """\
 # add_subdirectory() this folder, and link `{name}` or `{name}_shared`.

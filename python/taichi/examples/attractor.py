@@ -14,7 +14,7 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.kernel
-def wander(a: float, b: float, c: float, d: float):
+def wander(a: float, b: float, c: float, d: float) -> None:
     for _ in range(ORBITS):
         x, y = ti.random(), ti.random()
         for step in range(STEPS):
@@ -24,7 +24,7 @@ def wander(a: float, b: float, c: float, d: float):
 
 
 @ti.kernel
-def develop():
+def develop() -> None:
     for i, j in visits:
         exposure = visits[i, j] * tm.vec3(0.030, 0.012, 0.005) + tm.vec3(0.02, 0.02, 0.06)
         pixels[i, j] = 1 - ti.exp(-exposure)

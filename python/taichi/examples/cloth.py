@@ -17,14 +17,14 @@ color = ti.Vector.field(3, float, (KNOTS - 1, KNOTS - 1))
 
 
 @ti.kernel
-def spread():
+def spread() -> None:
     for i, j in position:
         position[i, j] = SPACING * i - 0.5, 0.3 + 0.002 * ti.random(), SPACING * j - 0.5
         velocity[i, j] = 0
 
 
 @ti.kernel
-def step():
+def step() -> None:
     for knot in ti.grouped(position):
         force = tm.vec3(0, -GRAVITY, 0) - DRAG * velocity[knot]
         for spring in ti.static(SPRINGS):
@@ -45,7 +45,7 @@ def step():
 
 
 @ti.kernel
-def look():
+def look() -> None:
     for i, j in corners:
         a, b, c, d = position[i, j], position[i + 1, j], position[i + 1, j + 1], position[i, j + 1]
         corners[i, j] = ti.Matrix.rows([1.15 * VIEW @ p + (0.5, 0.6, 0) for p in (a, b, c, d)])

@@ -28,12 +28,12 @@ NODE_MASS = np.pi * (0.29**2 - 0.17**2) / len(ring)
 
 
 @ti.func
-def sides(points: ti.template(), a, b, c):
+def sides(points: ti.Template, a: int, b: int, c: int) -> ti.Matrix:
     return ti.Matrix.cols([points[a] - points[c], points[b] - points[c]])
 
 
 @ti.kernel
-def step():
+def step() -> None:
     for t in triangles:
         a, b, c = triangles[t]
         unstrained = sides(rest, a, b, c)

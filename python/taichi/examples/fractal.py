@@ -13,7 +13,7 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.kernel
-def paint(twist: float):
+def paint(twist: float) -> None:
     for i, j in pixels:
         z = 2.6 * (tm.vec2(i, j) + 0.5) / SIZE - 1.3
         steps, error = 0.0, 1.0

@@ -10,7 +10,7 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.kernel
-def paint(time: float):
+def paint(time: float) -> None:
     for i, j in pixels:  # The outermost loop of a kernel runs in parallel.
         here = tm.vec2(i, j) / SIZE
         height = ti.sin(50 * tm.distance(here, tm.vec2(0.3, 0.35)) - time)

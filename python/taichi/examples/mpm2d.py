@@ -20,7 +20,7 @@ grid = ti.Vector.field(3, float, (CELLS, CELLS))  # Momentum and mass.
 
 
 @ti.kernel
-def pile_up():
+def pile_up() -> None:
     for p in grains:
         position = tm.vec2(0.28 + 0.44 * ti.random(), 0.5 + 0.44 * p / GRAINS)
         grains[p].position, grains[p].velocity = position, tm.vec2(0)
@@ -28,7 +28,7 @@ def pile_up():
 
 
 @ti.func
-def weight(offset):
+def weight(offset: tm.vec2) -> float:
     """A quadratic B-spline."""
     far = abs(offset)
     x, y = ti.select(far < 0.5, 0.75 - far**2, 0.5 * (1.5 - far) ** 2)
@@ -36,7 +36,7 @@ def weight(offset):
 
 
 @ti.func
-def slip(strain):
+def slip(strain: tm.mat2) -> tuple[tm.mat2, tm.mat2]:
     """Sand bears no pull, and only as much shear as its pressure allows. Also gives the stress."""
     turn, stretch, back = ti.svd(strain)
     logs = ti.log(max(tm.vec2(stretch[0, 0], stretch[1, 1]), 1e-3))
@@ -49,7 +49,7 @@ def slip(strain):
 
 
 @ti.kernel
-def step():
+def step() -> None:
     for cell in ti.grouped(grid):
         grid[cell] = 0
     for p in grains:

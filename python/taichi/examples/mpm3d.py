@@ -22,7 +22,7 @@ seen, color = (ti.Vector.field(3, float, DROPS) for _ in range(2))
 
 
 @ti.kernel
-def fill():
+def fill() -> None:
     for p in position:
         anywhere = Vector([ti.random() for _ in range(AXES)])
         position[p] = 0.07 + anywhere * tm.vec3(0.35, 0.8, 0.5)
@@ -30,7 +30,7 @@ def fill():
 
 
 @ti.func
-def weight(offset):
+def weight(offset: ti.Vector) -> float:
     product = 1.0
     for axis in ti.static(range(AXES)):
         far = abs(offset[axis])
@@ -39,7 +39,7 @@ def weight(offset):
 
 
 @ti.kernel
-def step():
+def step() -> None:
     for cell in ti.grouped(grid):
         grid[cell] = 0
     for p in position:
@@ -66,7 +66,7 @@ def step():
 
 
 @ti.kernel
-def look():
+def look() -> None:
     for p in position:
         seen[p] = VIEW @ (position[p] - 0.5) + 0.5
         brightness = 0.25 + 0.1 * velocity[p].norm() + 0.75 * position[p].y + 0.15 * (p % 7) / 7

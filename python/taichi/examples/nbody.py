@@ -16,7 +16,7 @@ light, pixels = (ti.Vector.field(3, float, (SIZE, SIZE)) for _ in range(2))
 
 
 @ti.kernel
-def form():
+def form() -> None:
     for star in position:
         side, is_core = 1 - 2 * (star % 2), star < 2
         share, angle = 0.0 if is_core else 0.08 + 0.92 * ti.random(), 2 * tm.pi * ti.random()
@@ -28,7 +28,7 @@ def form():
 
 
 @ti.kernel
-def step():
+def step() -> None:
     for star in position:
         pull = tm.vec2(0)
         for other in range(STARS):
@@ -40,7 +40,7 @@ def step():
 
 
 @ti.kernel
-def shine():
+def shine() -> None:
     for star in position:
         spot = (0.5 + 1.3 * position[star]) * SIZE
         if spot.min() > 3 and spot.max() < SIZE - 3:

@@ -20,7 +20,7 @@ class Ball:
     material: int
 
     @ti.func
-    def distance(self, origin, direction):
+    def distance(self, origin: tm.vec3, direction: tm.vec3) -> float:
         along = (self.centre - origin).dot(direction)
         inside = self.radius**2 - (origin + along * direction - self.centre).norm_sqr()
         half = ti.sqrt(max(inside, 0))
@@ -28,7 +28,7 @@ class Ball:
         return hit if inside > 0 and hit > 2e-3 else FAR
 
     @ti.func
-    def scatter(self, direction, normal):
+    def scatter(self, direction: tm.vec3, normal: tm.vec3) -> tm.vec3:
         anywhere = tm.vec3(ti.randn(), ti.randn(), ti.randn()).normalized(1e-9)
         result = tm.reflect(direction, normal) + 0.04 * anywhere
         if self.material == CLAY:
@@ -43,14 +43,14 @@ class Ball:
 
 
 SCENE = [
-    Ball((0, -200, 0), 200, (0.7, 0.7, 0.7), CLAY),
-    Ball((-0.75, 1, -1.2), 1.0, (0.95, 0.72, 0.35), METAL),
-    Ball((0.65, 0.7, 0.5), 0.7, (0.95, 1.0, 1.0), GLASS),
-    Ball((-0.75, 0.38, 1.0), 0.38, (0.85, 0.15, 0.12), CLAY),
-    Ball((1.4, 0.55, -1.9), 0.55, (0.05, 0.45, 0.55), CLAY),
-    Ball((-0.05, 0.2, 1.8), 0.2, (0.9, 0.9, 0.9), METAL),
+    Ball(tm.vec3(0, -200, 0), 200, tm.vec3(0.7, 0.7, 0.7), CLAY),
+    Ball(tm.vec3(-0.75, 1, -1.2), 1.0, tm.vec3(0.95, 0.72, 0.35), METAL),
+    Ball(tm.vec3(0.65, 0.7, 0.5), 0.7, tm.vec3(0.95, 1.0, 1.0), GLASS),
+    Ball(tm.vec3(-0.75, 0.38, 1.0), 0.38, tm.vec3(0.85, 0.15, 0.12), CLAY),
+    Ball(tm.vec3(1.4, 0.55, -1.9), 0.55, tm.vec3(0.05, 0.45, 0.55), CLAY),
+    Ball(tm.vec3(-0.05, 0.2, 1.8), 0.2, tm.vec3(0.9, 0.9, 0.9), METAL),
 ]
-balls = Ball.field(shape=len(SCENE))
+balls = ti.field(Ball, shape=len(SCENE))
 for number, ball in enumerate(SCENE):
     balls[number] = ball
 light = ti.Vector.field(3, float, (SIZE, SIZE))
@@ -58,13 +58,13 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.func
-def sky(direction):
+def sky(direction: tm.vec3) -> tm.vec3:
     haze = tm.mix(tm.vec3(0.1, 0.2, 0.45), tm.vec3(1.0, 0.5, 0.3), ti.exp(-7 * abs(direction.y)))
     return haze + tm.vec3(9, 7, 5) * (direction.dot(tm.vec3(-0.8, 0.56, 0.2)) > 0.95)
 
 
 @ti.func
-def follow(origin, direction):
+def follow(origin: tm.vec3, direction: tm.vec3) -> tm.vec3:
     tint, seen = tm.vec3(1), tm.vec3(0)
     for _ in range(BOUNCES):
         nearest, distance = 0, FAR
@@ -84,7 +84,7 @@ def follow(origin, direction):
 
 
 @ti.kernel
-def expose(paths: int):
+def expose(paths: int) -> None:
     for i, j in light:
         film = (tm.vec2(i, j) + tm.vec2(ti.random(), ti.random())) / SIZE
         light[i, j] += follow(tm.vec3(0, 1.7, 6), tm.vec3(film - (0.5, 0.79), -1.7).normalized())

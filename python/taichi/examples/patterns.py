@@ -4,7 +4,7 @@ import taichi as ti
 
 
 @ti.func
-def taichi_logo(pos: ti.template(), scale: float = 1 / 1.11):
+def taichi_logo(pos: ti.Template, scale: float = 1 / 1.11) -> int:
     """A yin-yang in the unit square, `scale` across: 0 on its ink, and 1 elsewhere."""
     x, y = (2 * pos[0] - 1) / scale, (2 * pos[1] - 1) / scale
     from_middle = ti.sqrt(x * x + y * y)

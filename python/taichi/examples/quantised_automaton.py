@@ -16,13 +16,13 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.kernel
-def shuffle():
+def shuffle() -> None:
     for i, j in even:
         even[i, j] = int(STATES * ti.random())
 
 
 @ti.kernel
-def advance(old: ti.template(), new: ti.template()):
+def advance(old: ti.Template, new: ti.Template) -> None:
     for i, j in old:
         following, votes = (old[i, j] + 1) % STATES, 0
         for x, y in ti.static(ti.ndrange((-REACH, REACH + 1), (-REACH, REACH + 1))):

@@ -15,12 +15,12 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.func
-def at(field: ti.template(), i, j):
+def at(field: ti.Template, i: int, j: int) -> ti.Vector:
     return field[i % SIZE, j % SIZE]
 
 
 @ti.kernel
-def sow():
+def sow() -> None:
     for i, j in even:
         even[i, j] = 1, 0
     for _ in range(60):
@@ -30,7 +30,7 @@ def sow():
 
 
 @ti.kernel
-def react(old: ti.template(), new: ti.template()):
+def react(old: ti.Template, new: ti.Template) -> None:
     for i, j in old:
         around = at(old, i - 1, j) + at(old, i + 1, j) + at(old, i, j - 1) + at(old, i, j + 1)
         feed, kill = 0.037, 0.0595 + 0.014 * (tm.vec2(i, j) / SIZE - 0.5).norm_sqr()
@@ -41,7 +41,7 @@ def react(old: ti.template(), new: ti.template()):
 
 
 @ti.kernel
-def paint():
+def paint() -> None:
     for i, j in pixels:
         body = tm.smoothstep(0.1, 0.26, even[i, j].y)
         slope = at(even, i + 1, j - 1).y - at(even, i - 1, j + 1).y

@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,7 +14,7 @@ ROCK, LENS = 0.5, 0.4  # Speeds of sound, in cells a step.
 
 @ti.data_oriented
 class Survey:
-    def __init__(self):
+    def __init__(self) -> None:
         # Each step has cells of its own, as the gradient needs them all again.
         self.pressure = ti.field(float, (STEPS, SHOTS, SIZE, SIZE), needs_grad=True)
         self.speed = ti.field(float, (SIZE, SIZE), needs_grad=True)
@@ -21,7 +22,7 @@ class Survey:
         self.misfit = ti.field(float, (), needs_grad=True)
 
     @ti.kernel
-    def advance(self, t: int):
+    def advance(self, t: int) -> None:
         p = ti.static(self.pressure)
         for shot, i, j in ti.ndrange(SHOTS, (1, SIZE - 1), (1, SIZE - 1)):
             around = p[t, shot, i - 1, j] + p[t, shot, i + 1, j]
@@ -32,17 +33,17 @@ class Survey:
             p[t + 1, shot, i, j] = 2 * p[t, shot, i, j] - p[t - 1, shot, i, j] + pull
 
     @ti.kernel
-    def compare(self):
+    def compare(self) -> None:
         for t, shot, k in ti.ndrange(STEPS, SHOTS, SIZE):
             for i, j in ti.static([(2, k), (SIZE - 3, k), (k, 2), (k, SIZE - 3)]):
                 self.misfit[None] += (self.pressure[t, shot, i, j] - self.heard[t, shot, i, j]) ** 2
 
-    def shoot(self):
+    def shoot(self) -> None:
         for t in range(1, STEPS - 1):
             self.advance(t)
 
 
-def guesses(truth):
+def guesses(truth: np.ndarray) -> Iterator[np.ndarray]:
     """Ever better maps of the speed, by gradient descent with momentum."""
     survey = Survey()
     survey.speed.from_numpy(truth)

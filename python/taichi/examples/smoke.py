@@ -3,6 +3,8 @@
 This is Stam's stable fluid. Hold the mouse button to add smoke.
 """
 
+from typing import Any
+
 import taichi as ti
 import taichi.math as tm
 
@@ -15,12 +17,12 @@ pressure, next_pressure, outflow, spin = (ti.field(float, (SIZE, SIZE)) for _ in
 
 
 @ti.func
-def at(field: ti.template(), i, j):
+def at(field: ti.Template, i: int, j: int) -> Any:
     return field[tm.clamp(i, 0, SIZE - 1), tm.clamp(j, 0, SIZE - 1)]
 
 
 @ti.func
-def slopes(field: ti.template(), i, j):
+def slopes(field: ti.Template, i: int, j: int) -> tuple[Any, Any]:
     across, up = (
         at(field, i + 1, j) - at(field, i - 1, j),
         at(field, i, j + 1) - at(field, i, j - 1),
@@ -29,7 +31,7 @@ def slopes(field: ti.template(), i, j):
 
 
 @ti.kernel
-def advect(flow: ti.template(), old: ti.template(), new: ti.template()):
+def advect(flow: ti.Template, old: ti.Template, new: ti.Template) -> None:
     for x, y in new:
         source = tm.vec2(x, y) - flow[x, y]
         i, j = ti.floor(source, int)
@@ -40,14 +42,14 @@ def advect(flow: ti.template(), old: ti.template(), new: ti.template()):
 
 
 @ti.kernel
-def emit(x: float, y: float, color: tm.vec3):
+def emit(x: float, y: float, color: tm.vec3) -> None:
     for i, j in dye:
         if tm.distance(tm.vec2(i, j) / SIZE, tm.vec2(x, y)) < 0.035:
             dye[i, j] = color * (0.5 + ti.random())
 
 
 @ti.kernel
-def push():
+def push() -> None:
     for i, j in spin:
         across, up = slopes(next_velocity, i, j)
         spin[i, j] = across.y - up.x
@@ -65,14 +67,14 @@ def push():
 
 
 @ti.kernel
-def relax(old: ti.template(), new: ti.template()):
+def relax(old: ti.Template, new: ti.Template) -> None:
     for i, j in new:
         around = at(old, i - 1, j) + at(old, i + 1, j) + at(old, i, j - 1) + at(old, i, j + 1)
         new[i, j] = (around - outflow[i, j]) / 4.001
 
 
 @ti.kernel
-def project():
+def project() -> None:
     for i, j in velocity:
         velocity[i, j] -= tm.vec2(slopes(pressure, i, j))
 
@@ -84,7 +86,8 @@ while gui.running:
     emit(0.7, 0.08, tm.vec3(0.1, 0.55, 1.3))
     gui.get_event(gui.PRESS)
     if gui.is_pressed(gui.LMB):
-        emit(*gui.get_cursor_pos(), tm.vec3(1))
+        x, y = gui.get_cursor_pos()
+        emit(x, y, tm.vec3(1))
     advect(velocity, velocity, next_velocity)
     advect(velocity, dye, next_dye)
     push()

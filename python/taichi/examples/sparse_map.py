@@ -18,14 +18,14 @@ pixels = ti.Vector.field(3, float, (SIZE, SIZE))
 
 
 @ti.kernel
-def plant():
+def plant() -> None:
     count[None] = 5
     for k in range(5):
         tips[k].position, tips[k].heading, tips[k].bend = SIDE / 2, 2 * tm.pi * k / 5, 0
 
 
 @ti.kernel
-def grow(age: float):
+def grow(age: float) -> None:
     for k in range(min(count[None], MAX_TIPS)):
         tips[k].bend = 0.95 * tips[k].bend + 0.003 * ti.randn()
         tips[k].heading += tips[k].bend

@@ -16,13 +16,13 @@ counts, members = ti.field(int, (TANK, TANK)), ti.field(int, (TANK, TANK, ROOM))
 
 
 @ti.kernel
-def fill():
+def fill() -> None:
     for p in position:
         position[p] = 1 + 0.36 * tm.vec2(p % 60 + 0.3 * ti.random(), p // 60)
 
 
 @ti.func
-def gather(p, effect: ti.template()):
+def gather(p: int, effect: ti.Template) -> tm.vec2:
     """Sums `effect` over the drops within reach."""
     total = tm.vec2(0)
     for near in ti.grouped(ti.ndrange((-1, 2), (-1, 2))):
@@ -36,18 +36,18 @@ def gather(p, effect: ti.template()):
 
 
 @ti.func
-def crowding(p, q, away, closeness):
+def crowding(p: int, q: int, away: tm.vec2, closeness: float) -> tm.vec2:
     return tm.vec2(closeness**2, closeness**3)
 
 
 @ti.func
-def force(p, q, away, closeness):
+def force(p: int, q: int, away: tm.vec2, closeness: float) -> tm.vec2:
     repulsion = (pressures[p] + pressures[q]).dot(tm.vec2(closeness, closeness**2)) / 2
     return repulsion * away + VISCOSITY * closeness * (velocity[q] - velocity[p])
 
 
 @ti.kernel
-def step(tilt: float):
+def step(tilt: float) -> None:
     for cell in ti.grouped(counts):
         counts[cell] = 0
     for p in position:

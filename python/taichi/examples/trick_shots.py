@@ -22,7 +22,7 @@ class Ball:
     landings: int
 
     @ti.func
-    def fly(self):
+    def fly(self) -> None:
         # Cutting the step short at the floor makes the flight a smooth function of the throw.
         lands = self.at.y + DT * self.velocity.y < 0
         dt = -self.at.y / self.velocity.y if lands else DT
@@ -34,7 +34,7 @@ class Ball:
 
 
 @ti.kernel
-def score(throws: ti.types.ndarray(), cups: ti.types.ndarray(), loss: ti.template()):
+def score(throws: ti.types.NDArray, cups: ti.types.NDArray, loss: ti.Template) -> None:
     for i in throws:
         ball = Ball(tm.vec2(0, 1), throws[i], 0)
         while ball.landings <= BOUNCES:
@@ -43,14 +43,14 @@ def score(throws: ti.types.ndarray(), cups: ti.types.ndarray(), loss: ti.templat
 
 
 @ti.kernel
-def improve(throws: ti.types.ndarray(), rate: float):
+def improve(throws: ti.types.NDArray, rate: float) -> None:
     for i in throws:
         throws[i] -= rate * throws.grad[i]
         throws.grad[i] = 0
 
 
 @ti.kernel
-def follow(throws: ti.types.ndarray(), paths: ti.types.ndarray(dtype=tm.vec2)):
+def follow(throws: ti.types.NDArray, paths: ti.types.NDArray[tm.vec2]) -> None:
     for i in throws:
         ball = Ball(tm.vec2(0, 1), throws[i], 0)
         for k, _ in ti.ndrange(paths.shape[1], 5):
@@ -59,7 +59,7 @@ def follow(throws: ti.types.ndarray(), paths: ti.types.ndarray(dtype=tm.vec2)):
             paths[i, k] = ball.at
 
 
-def draw(gui, throws, cups):
+def draw(gui: ti.GUI, throws: ti.Ndarray, cups: np.ndarray) -> None:
     paths = np.empty((CUPS, 300, 2), np.float32)
     follow(throws, paths)
     corner, scale = np.array([0.04, 0.2]), np.array([1 / 13, 1 / 3])

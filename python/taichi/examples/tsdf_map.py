@@ -4,6 +4,8 @@ Each voxel near the ground holds its signed distance from it, averaged over the 
 `ti export tsdf_map.py` makes a C library of the marked kernels, the fields and the tree.
 """
 
+from typing import Literal
+
 import taichi as ti
 import taichi.math as tm
 
@@ -18,6 +20,10 @@ blocks = world.pointer(ti.ijk, 8)
 blocks.dense(ti.ijk, 8).place(distance, weight, offset=(-1024, -1024, 0))  # 2048 x 2048 x 256
 
 
+Distances = ti.types.NDArray[ti.f32, Literal[2]]
+Picture = ti.types.NDArray[tm.vec3, Literal[2]]
+
+
 @ti.dataclass
 class Pose:
     position: tm.vec3
@@ -25,7 +31,7 @@ class Pose:
 
 
 @ti.func
-def ray(pose, u, v):
+def ray(pose: Pose, u: int, v: int) -> tm.vec3:
     return pose.rotation @ tm.vec3((u - WIDTH / 2) / FOCUS, (v - HEIGHT / 2) / FOCUS, 1)
 
 
@@ -40,7 +46,7 @@ def fly(frame: int) -> Pose:
 
 @ti.aot.export
 @ti.kernel
-def sense(pose: Pose, depth: ti.types.ndarray(ti.f32, 2)):
+def sense(pose: Pose, depth: Distances) -> None:
     """Stands in for a depth camera of 160 x 120 pixels."""
     for u, v in depth:
         reach = 0.0
@@ -53,7 +59,7 @@ def sense(pose: Pose, depth: ti.types.ndarray(ti.f32, 2)):
 
 @ti.aot.export
 @ti.kernel
-def integrate(pose: Pose, depth: ti.types.ndarray(ti.f32, 2)):
+def integrate(pose: Pose, depth: Distances) -> None:
     """Adds a scan to the map."""
     for u, v, side in ti.ndrange(WIDTH, HEIGHT, (-1, 2)):
         point = pose.position + (depth[u, v] + side * BAND) * ray(pose, u, v)
@@ -69,7 +75,7 @@ def integrate(pose: Pose, depth: ti.types.ndarray(ti.f32, 2)):
 
 
 @ti.kernel
-def paint(heights: ti.types.ndarray(ti.f32, 2), pixels: ti.types.ndarray(tm.vec3, 2)):
+def paint(heights: Distances, pixels: Picture) -> None:
     for i, j, k in distance:
         if weight[i, j, k] > 0 and abs(distance[i, j, k]) < VOXEL and max(abs(i), abs(j)) < 319:
             heights[i + SIZE // 2, j + SIZE // 2] = (k + 0.5) * VOXEL - distance[i, j, k]

@@ -6,8 +6,18 @@ This is the lattice Boltzmann method. With `--picture` it opens no window, and r
 import argparse
 import sys
 import time
+from typing import TYPE_CHECKING
 
 import taichi as ti
+
+# The benchmarks run this file on Taichi 1.7.4 too, which has only the second spellings,
+# and refuses `-> None` on a kernel.
+if TYPE_CHECKING:
+    Template = ti.Template
+    Shares = ti.Vector
+else:
+    Template = ti.template()
+    Shares = ti.types.vector(9, float)
 
 WIDTH, HEIGHT, RADIUS = 640, 192, 14
 SPEED, REYNOLDS = 0.1, 180
@@ -25,7 +35,7 @@ def is_solid(cell: ti.math.ivec2) -> bool:
 
 
 @ti.func
-def equilibrium(density: float, velocity: ti.math.vec2) -> ti.types.vector(9, float):
+def equilibrium(density: float, velocity: ti.math.vec2) -> Shares:
     along = ti.Vector([velocity.dot(direction) for direction in DIRECTIONS])
     return (
         density * ti.Vector(WEIGHTS) * (1 + 3 * along + 4.5 * along**2 - 1.5 * velocity.norm_sqr())
@@ -33,18 +43,18 @@ def equilibrium(density: float, velocity: ti.math.vec2) -> ti.types.vector(9, fl
 
 
 @ti.func
-def velocity_of(shares: ti.types.vector(9, float)) -> ti.math.vec2:
+def velocity_of(shares: Shares) -> ti.math.vec2:
     return ti.Matrix.cols(DIRECTIONS) @ shares / shares.sum()
 
 
 @ti.kernel
-def start(flow: ti.template()):
+def start(flow: Template):  # type: ignore[no-untyped-def]
     for x, y in flow:
         flow[x, y] = equilibrium(1, ti.math.vec2(SPEED, 0.03 * ti.sin(x / 40)))
 
 
 @ti.kernel
-def step(old: ti.template(), new: ti.template()):
+def step(old: Template, new: Template):  # type: ignore[no-untyped-def]
     for x, y in new:
         cell = ti.Vector([x, y])
         shares = old[cell]
@@ -61,7 +71,7 @@ def step(old: ti.template(), new: ti.template()):
 
 
 @ti.kernel
-def paint(flow: ti.template(), picture: ti.template()):
+def paint(flow: Template, picture: Template):  # type: ignore[no-untyped-def]
     for x, y in ti.ndrange((1, WIDTH - 1), (1, HEIGHT - 1)):
         across = velocity_of(flow[x + 1, y]) - velocity_of(flow[x - 1, y])
         upward = velocity_of(flow[x, y + 1]) - velocity_of(flow[x, y - 1])
@@ -70,7 +80,7 @@ def paint(flow: ti.template(), picture: ti.template()):
         picture[x, y] = ti.math.vec3(0.2) if is_solid(ti.Vector([x, y])) else 1 - abs(spin) * ink
 
 
-def watch(old, new, picture) -> None:
+def watch(old: ti.Field, new: ti.Field, picture: ti.Field) -> None:
     gui = ti.GUI("vortex_street", (WIDTH, HEIGHT))
     while gui.running:
         for _ in range(15):

@@ -18,6 +18,8 @@ from taichi.lang.value import NUMBER, describe
 
 
 class ArgKind(enum.Enum):
+    """What an `Arg` stands for."""
+
     SCALAR = 0
     MATRIX = 1
     NDARRAY = 2
@@ -94,10 +96,12 @@ class Arg:
 
     @property
     def field_dim(self) -> int:
+        """An older name of `ndim`."""
         return self.ndim
 
     @property
     def element_shape(self) -> tuple[int, ...]:
+        """The shape of its vector or matrix type, or () for any other."""
         return self.type.shape if isinstance(self.type, MatrixType) else ()
 
     def dtype(self) -> Any:

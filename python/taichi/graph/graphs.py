@@ -79,6 +79,8 @@ class Sequential:
 
 
 class GraphBuilder:
+    """Collects launches of kernels, in order, to make a `Graph` of."""
+
     def __init__(self) -> None:
         self._parts: list[list[Dispatch]] = []  # A Sequential may still grow once it is here.
         self._args: dict[str, Arg] = {}
@@ -106,6 +108,7 @@ class GraphBuilder:
         self._parts.append([self._dispatch_of(kernel_fn, args)])
 
     def create_sequential(self) -> Sequential:
+        """An empty list of launches, which `append` can add any number of times."""
         return Sequential(self)
 
     def append(self, node: Sequential) -> None:
@@ -115,4 +118,5 @@ class GraphBuilder:
         self._parts.append(node._dispatches)
 
     def compile(self) -> Graph:
+        """The graph of the launches so far."""
         return Graph(dispatch for part in self._parts for dispatch in part)

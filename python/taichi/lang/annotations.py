@@ -1,9 +1,10 @@
 """Annotations of parameters that are not plain values."""
 
 import dataclasses
-from typing import Any
+import typing
+from typing import Any, Literal
 
-from taichi.lang.compound_types import MatrixType, cook_type, element_type
+from taichi.lang.compound_types import MatrixType, cook_type, element_type, unannotated
 from taichi.lang.exception import TaichiArrayTypeError
 
 
@@ -35,7 +36,20 @@ class NdarrayType:
             dtype = _element_type(dtype, element_dim, element_shape)
         self.dtype, self.ndim, self.needs_grad, self.boundary = dtype, ndim, needs_grad, boundary
 
+    def __class_getitem__(cls, given: Any) -> "NdarrayType":
+        """`NDArray[dtype, Literal[ndim]]`, where either may be `Any`."""
+        dtype, *rest = given if isinstance(given, tuple) and given else (given,)
+        axes = [n for x in rest for n in (typing.get_args(x) if _is_literal(x) else [x])] or [Any]
+        is_count = type(axes[0]) is int and axes[0] >= 0
+        if len(axes) > 1 or not (is_count or axes[0] is Any):
+            raise TypeError(
+                "`NDArray` takes a type and a number of axes, as in `NDArray[ti.f32, Literal[2]]`, "
+                f"not {given}."
+            )
+        return cls(None if dtype is Any else unannotated(dtype), axes[0] if is_count else None)
+
     def check(self, name: str, element: Any, ndim: int) -> None:
+        """Raises unless the parameter `name` takes such elements and so many axes."""
         wanted = self.dtype
         if isinstance(wanted, MatrixType):
             fits = (
@@ -59,6 +73,10 @@ class NdarrayType:
 
     def __repr__(self) -> str:
         return f"ndarray(dtype={self.dtype}, ndim={self.ndim})"
+
+
+def _is_literal(hint: Any) -> bool:
+    return typing.get_origin(hint) is Literal
 
 
 def _element_type(dtype: Any, axes: int | None, shape: tuple[Any, ...] | None) -> Any:

@@ -27,9 +27,11 @@ class ByMember(Container):
 
     @property
     def keys(self) -> list[str]:
+        """The names of the members."""
         return list(self.field_dict)
 
     def get_member_field(self, key: str) -> Any:
+        """The field or ndarray that holds one member."""
         return self.field_dict[key]
 
     @property
@@ -38,6 +40,7 @@ class ByMember(Container):
 
     @property
     def shape(self) -> Shape:
+        """The number of structs along each axis."""
         return tuple(self._leader.shape)
 
     def _read(self, key: Any) -> Struct:
@@ -54,6 +57,7 @@ class ByMember(Container):
             part.fill(val[member] if isinstance(val, Struct | dict) else val)
 
     def copy_from(self, other: Any) -> None:
+        """Copies each member from another with the same members."""
         if not isinstance(other, ByMember) or set(other.keys) != set(self.keys):
             raise TypeError(f"`copy_from` takes a field with the members {self.keys}.")
         for member, part in self.field_dict.items():
@@ -71,16 +75,21 @@ class ByMember(Container):
         return self._export("to_numpy")
 
     def to_torch(self, device: Any = None) -> Any:
+        """A dict with a copy of each member as a PyTorch tensor."""
         return self._export("to_torch", device)
 
     def to_paddle(self, place: Any = None) -> Any:
+        """A dict with a copy of each member as a Paddle tensor."""
         return self._export("to_paddle", place)
 
     def from_numpy(self, arr: Any) -> None:
+        """Copies in an array for each member, by name."""
         self._import("from_numpy", arr)
 
     def from_torch(self, arr: Any) -> None:
+        """Like `from_numpy`, for PyTorch tensors."""
         self._import("from_torch", arr)
 
     def from_paddle(self, arr: Any) -> None:
+        """Like `from_numpy`, for Paddle tensors."""
         self._import("from_paddle", arr)

@@ -3,8 +3,9 @@
 import inspect
 import math
 import sys
+import typing
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from taichi.lang import tensor
 from taichi.lang.dtype import DataType
@@ -15,8 +16,20 @@ from taichi.lang.struct import Struct
 from taichi.lang.trace import is_tracing
 from taichi.lang.value import SCALAR, Value, describe
 
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
+else:
+
+    def dataclass_transform() -> Any:  # Python 3.10 lacks it.
+        return lambda decorator: decorator
+
+
+T = TypeVar("T")
+
 
 class CompoundType:
+    """The base of vector, matrix and struct types. Calling one makes a value."""
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
@@ -135,12 +148,22 @@ class StructType(CompoundType):
         return Struct._of(members, self, is_tracing())
 
     def field(self, *args: Any, **kwargs: Any) -> Any:
+        """A field of these structs. The arguments are those of `ti.field`, after `dtype`."""
         from taichi.lang.struct_field import StructField  # noqa: PLC0415 (fields are built on types)
 
         return StructField(self, *args, **kwargs)
 
 
+def unannotated(hint: Any) -> Any:
+    """Of `Annotated[for_checkers, for_us]`, our part. Other libraries' notes are passed over."""
+    if typing.get_origin(hint) is not Annotated:
+        return hint
+    plain, *notes = typing.get_args(hint)
+    return next((x for x in notes if getattr(x, "__module__", "").startswith("taichi.")), plain)
+
+
 def cook_type(annotation: Any) -> Any:
+    annotation = unannotated(annotation)
     return annotation if isinstance(annotation, CompoundType) else cook_dtype(annotation)
 
 
@@ -238,7 +261,8 @@ def struct(**members: Any) -> StructType:
     return StructType(members)
 
 
-def dataclass(cls: type) -> StructType:
+@dataclass_transform()
+def dataclass(cls: type[T]) -> type[T]:
     """Makes a struct type of a class: annotations give the members, and functions the methods."""
     members = inspect.get_annotations(cls, locals=sys._getframe(1).f_locals, eval_str=True)
     for name in members.keys() & vars(cls).keys():
@@ -252,4 +276,4 @@ def dataclass(cls: type) -> StructType:
         members, {name: item for name, item in attributes.items() if hasattr(item, "__get__")}
     )
     struct.name = cls.__name__
-    return struct
+    return typing.cast("type[T]", struct)

@@ -17,6 +17,7 @@ BACK_ENDS = (Arch.x64, Arch.vulkan, Arch.cuda)
 Extension = enum.Enum(
     "Extension", "sparse quant mesh quant_basic data64 adstack bls assertion extfunc"
 )
+Extension.__doc__ = "Taichi's names of the features that a back end may lack."
 
 # These only tune Taichi's own compiler or a GPU, and change no result. Each has Taichi's default.
 HINTS: dict[str, Any] = {

@@ -84,6 +84,7 @@ class Container(_core.Cells, Shareable):
 
     @property
     def shape(self) -> Shape:
+        """The number of elements along each axis."""
         raise NotImplementedError
 
     @property
@@ -237,6 +238,7 @@ class Container(_core.Cells, Shareable):
 
     @recorded
     def from_numpy(self, arr: Any) -> None:
+        """Copies in an array, whose shape is ours followed by that of an element."""
         require_python_scope("`from_numpy`")
         array, cells = _numbers(arr), len(self.shape)
         wanted = self.shape + self._element_shape
@@ -255,6 +257,7 @@ class Container(_core.Cells, Shareable):
 
     @recorded
     def copy_from(self, other: Any) -> None:
+        """Copies the elements of a field or ndarray of the same shape."""
         if not isinstance(other, Container):
             raise TypeError(f"`copy_from` takes a {self._kind}, not a {type(other).__name__}.")
         if self._is_plain and other._is_plain and not self._layout.allocation.is_host:
@@ -264,19 +267,23 @@ class Container(_core.Cells, Shareable):
         self.from_numpy(other._read_all())
 
     def to_torch(self, device: Any = None) -> Any:
+        """A copy as a PyTorch tensor."""
         import torch  # noqa: PLC0415 (optional, and slow to import)
 
         return torch.from_numpy(self.to_numpy()).to(device)
 
     def from_torch(self, arr: Any) -> None:
+        """Like `from_numpy`, for a PyTorch tensor on any device."""
         self.from_numpy(arr.detach().cpu().numpy())
 
     def to_paddle(self, place: Any = None) -> Any:
+        """A copy as a Paddle tensor."""
         import paddle  # noqa: PLC0415
 
         return paddle.to_tensor(self.to_numpy(), place=place)
 
     def from_paddle(self, arr: Any) -> None:
+        """Like `from_numpy`, for a Paddle tensor."""
         self.from_numpy(arr.numpy())
 
     def __iter__(self) -> Any:

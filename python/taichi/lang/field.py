@@ -24,6 +24,7 @@ from taichi.lang.tree_layout import SparseLayout
 from taichi.lang.value import Value, select
 
 Layout = enum.Enum("Layout", "AOS SOA")
+Layout.__doc__ = "Whether the parts of an element lie side by side (AOS), or each in a plane (SOA)."
 
 # Up to here, the components of an element lie side by side, so a random access takes one miss.
 # Beyond it each gets a plane, which vector instructions read without shuffling.
@@ -45,9 +46,11 @@ class Field(Container):
 
     @property
     def snode(self) -> SNode:
+        """The leaf of the tree that holds the field."""
         raise NotImplementedError
 
     def parent(self, n: int = 1) -> SNode | None:
+        """The SNode that is `n` levels above the field's own."""
         return self.snode.parent(n)
 
     def _element(self, indices: list[Any]) -> Any:
@@ -378,6 +381,8 @@ class LeafField(Field):
 
 
 class ScalarField(LeafField):
+    """A field of numbers, as `ti.field` makes for a scalar type."""
+
     def __init__(self, dtype: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__((), dtype, *args, **kwargs)
 
@@ -549,6 +554,7 @@ class MatrixField(LeafField):
         return super().to_numpy(dtype).reshape(self.shape + element)
 
     def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
+        """A copy as a PyTorch tensor. `keep_dims` gives vectors a last axis of 1."""
         copy = super().to_torch(device)
         return copy.reshape(*self.shape, self.n, self.m) if keep_dims else copy
 

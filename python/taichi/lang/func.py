@@ -1,10 +1,13 @@
 """Functions that kernels call."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from taichi.lang.function import Decorated, Definition
 from taichi.lang.trace import active, current
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 
 class Func(Decorated):
@@ -19,22 +22,22 @@ class Func(Decorated):
         return trace.inline(self.definition, args, kwargs)
 
 
-def func(fn: Callable[..., Any]) -> Any:
+def func(fn: F) -> F:
     """Makes a function for kernels to call. It is inlined, so it cannot recurse at run time."""
-    return Func(fn, "func")
+    return cast(F, Func(fn, "func"))
 
 
-def pyfunc(fn: Callable[..., Any]) -> Any:
+def pyfunc(fn: F) -> F:
     """Like `ti.func`, but Python can call it too."""
-    return Func(fn, "pyfunc")
+    return cast(F, Func(fn, "pyfunc"))
 
 
-def real_func(fn: Callable[..., Any]) -> Any:
+def real_func(fn: F) -> F:
     """A function with typed parameters, whose loops are all serial."""
-    return Func(fn, "real_func")
+    return cast(F, Func(fn, "real_func"))
 
 
-def data_oriented(cls: type) -> type:
+def data_oriented(cls: type[T]) -> type[T]:
     """Marks a class whose methods are kernels. Each instance is a template to them."""
     cls._data_oriented = True  # type: ignore[attr-defined]
     return cls

@@ -13,7 +13,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from taichi.lang.annotations import NdarrayType, RefType, Template
-from taichi.lang.compound_types import CompoundType, cook_type
+from taichi.lang.compound_types import CompoundType, cook_type, unannotated
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import TaichiNameError, TaichiSyntaxError
 from taichi.lang.source import Source
@@ -44,6 +44,7 @@ def is_value_type(annotation: Any) -> bool:
 
 def result_type(annotation: Any) -> Any:
     """A cooked type, a tuple of them, or None."""
+    annotation = unannotated(annotation)
     if typing.get_origin(annotation) is tuple:
         annotation = typing.get_args(annotation)
     if isinstance(annotation, tuple | list):
@@ -81,9 +82,9 @@ class Definition:
 
     def _evaluate(self, annotation: Any) -> Any:
         if not isinstance(annotation, str):
-            return annotation
+            return unannotated(annotation)
         try:
-            return eval(annotation, self.function.__globals__, _callers_names())
+            return unannotated(eval(annotation, self.function.__globals__, _callers_names()))
         except NameError as error:
             # A method may name its own class, which does not exist yet.
             if (

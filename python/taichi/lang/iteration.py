@@ -40,6 +40,7 @@ class ndrange:  # noqa: N801 (it is used like `range`)
         return itertools.product(*(range(begin, end) for begin, end in self.bounds))
 
     def grouped(self) -> "Grouped":
+        """The same as `ti.grouped(self)`."""
         return Grouped(self)
 
 

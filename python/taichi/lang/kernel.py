@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -26,6 +26,12 @@ from taichi.lang.template_key import template_key, watched_objects
 from taichi.lang.trace import require_python_scope
 from taichi.lang.tracer.statements import AssignsTemplate
 from taichi.lang.value import describe
+
+if TYPE_CHECKING:
+    from taichi._hints import KernelFunction
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _SCALAR, _TEMPLATE, _ARRAY = range(3)
 
@@ -237,6 +243,11 @@ class Kernel(_core.Launcher, Decorated):
         """Takes the gradients of what this call writes back to those of what it reads."""
         _derivatives().call_gradient(self, args, kwargs)
 
+    @property
+    def _adjoint(self) -> "Kernel":
+        """Taichi's name for `grad` as a kernel, which libraries look for."""
+        return _Adjoint(self)
+
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else Bound(self, instance)
 
@@ -244,12 +255,21 @@ class Kernel(_core.Launcher, Decorated):
         return f"<ti.kernel {self.definition.function.__qualname__}>"
 
 
-def kernel(fn: Callable[..., Any]) -> Any:
+class _Adjoint(Kernel):
+    def __init__(self, primal: Kernel) -> None:
+        super().__init__(primal.definition)
+        self._primal = primal
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        self._primal.grad(*args, **kwargs)
+
+
+def kernel(fn: Callable[P, T]) -> "KernelFunction[P, T]":
     """Compiles a function when it is first called. Its outermost loops run in parallel."""
-    return Kernel(Definition(fn, "kernel"))
+    return cast("KernelFunction[P, T]", Kernel(Definition(fn, "kernel")))
 
 
-def interpret(fn: Any) -> Any:
+def interpret(fn: T) -> T:
     """Makes one kernel run line by line in Python, as `ti.init(interpret=True)` does for all."""
     marked = getattr(fn, "__func__", fn)
     if not isinstance(marked, Kernel):

@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -18,6 +18,11 @@ from taichi.lang.exception import (
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.tensor import Shape, Tensor, as_tensor, from_scalars
 from taichi.lang.value import SCALAR, add_operators, describe
+
+if TYPE_CHECKING:
+    from taichi._hints import MatrixOperators
+else:
+    MatrixOperators = object
 
 SWIZZLES = {
     "".join(letters[k] for k in picks): picks
@@ -61,7 +66,7 @@ def _filled(dt: Any, shape: Shape, entry: Callable[..., Any]) -> "Matrix":
     return from_scalars(items, shape, None if dt is None else cook_dtype(dt))
 
 
-class Matrix(Tensor):
+class Matrix(Tensor, MatrixOperators):
     """A small vector or matrix, made from a list or from a list of rows.
 
     One that comes from indexing a field in Python is a view: assigning to it changes the field.
@@ -70,6 +75,11 @@ class Matrix(Tensor):
     __array_priority__ = 1
     MAX_INVERTED = 4
 
+    # To a type checker, `ti.math.vec3` and its like are this class. Second overloads are theirs.
+    @overload
+    def __init__(self, arr: Any, dt: Any = None) -> None: ...
+    @overload
+    def __init__(self, *entries: Any) -> None: ...
     def __init__(self, arr: Any, dt: Any = None) -> None:
         self.entries = as_tensor(arr, None if dt is None else cook_dtype(dt)).entries
 
@@ -77,17 +87,21 @@ class Matrix(Tensor):
 
     @property
     def n(self) -> int:
+        """The number of rows, or of a vector's entries."""
         return int(self.entries.shape[0])
 
     @property
     def m(self) -> int:
+        """The number of columns, which is 1 for a vector."""
         return int(self.entries.shape[1]) if self.entries.ndim == 2 else 1
 
     @property
     def ndim(self) -> int:
+        """1 for a vector, and 2 for a matrix."""
         return self.entries.ndim
 
     def get_shape(self) -> Shape:
+        """(n,) for a vector, and (n, m) for a matrix."""
         return self.entries.shape
 
     def __len__(self) -> int:
@@ -109,12 +123,15 @@ class Matrix(Tensor):
         self.entries[self._key(key)] = item.entries if isinstance(item, Tensor) else item
 
     def fill(self, val: Any) -> None:
+        """Sets every entry, in place."""
         self[...,] = val
 
     def to_list(self) -> list[Any]:
+        """The entries as a list, or as a list of rows."""
         return list(self.entries.tolist())
 
     def to_numpy(self) -> np.ndarray:
+        """A copy as a NumPy array."""
         return np.array(self.numbers())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -127,6 +144,7 @@ class Matrix(Tensor):
         return id(self)
 
     def cast(self, dtype: Any) -> Any:
+        """A copy with entries of another scalar type."""
         return ops.cast(self, dtype)
 
     # Arithmetic. The binary operators are added below.
@@ -163,21 +181,27 @@ class Matrix(Tensor):
         return as_tensor(other) @ self
 
     def sum(self) -> Any:
+        """The sum of the entries."""
         return functools.reduce(operator.add, self.scalars())
 
     def min(self) -> Any:
+        """The least entry."""
         return ops.min(self.flat())
 
     def max(self) -> Any:
+        """The greatest entry."""
         return ops.max(self.flat())
 
     def any(self) -> Any:
+        """Whether some entry is not zero."""
         return functools.reduce(operator.or_, ops.truth(self).flat())
 
     def all(self) -> Any:
+        """Whether no entry is zero."""
         return functools.reduce(operator.and_, ops.truth(self).flat())
 
     def norm_sqr(self) -> Any:
+        """The sum of the squares of the entries."""
         return _dot(self.scalars(), self.scalars())
 
     def norm(self, eps: Any = 0) -> Any:
@@ -185,6 +209,7 @@ class Matrix(Tensor):
         return ops.sqrt(self.norm_sqr() + eps)
 
     def norm_inv(self, eps: Any = 0) -> Any:
+        """One over `norm(eps)`."""
         return ops.rsqrt(self.norm_sqr() + eps)
 
     def normalized(self, eps: Any = 0) -> Any:
@@ -199,6 +224,7 @@ class Matrix(Tensor):
         return self.scalars()
 
     def dot(self, other: Any) -> Any:
+        """The inner product of two vectors."""
         return _dot(self._as_vector("dot"), as_matrix(other)._as_vector("dot", self.n))
 
     def cross(self, other: Any) -> Any:
@@ -210,10 +236,12 @@ class Matrix(Tensor):
         return Matrix([a[j] * b[k] - a[k] * b[j] for j, k in ((1, 2), (2, 0), (0, 1))])
 
     def outer_product(self, other: Any) -> "Matrix":
+        """The matrix whose entry (i, j) is `self[i] * other[j]`."""
         a, b = self._as_vector("outer_product"), as_matrix(other)._as_vector("outer_product")
         return Matrix([[x * y for y in b] for x in a])
 
     def transpose(self) -> Any:
+        """A copy with rows for columns. A vector has none."""
         if self.ndim != 2:
             raise TaichiTypeError(
                 "A vector has no transpose. For `a @ b.transpose()`, use `a.outer_product(b)`."
@@ -232,14 +260,17 @@ class Matrix(Tensor):
         return self.to_list()
 
     def trace(self) -> Any:
+        """The sum of the diagonal of a square matrix."""
         return functools.reduce(
             operator.add, (row[k] for k, row in enumerate(self._square_rows("trace")))
         )
 
     def determinant(self) -> Any:
+        """The determinant of a square matrix, up to 4 by 4."""
         return _determinant(self._square_rows("determinant", self.MAX_INVERTED))
 
     def inverse(self) -> Any:
+        """The inverse of a square matrix, up to 4 by 4."""
         rows = self._square_rows("inverse", self.MAX_INVERTED)
         minors = [[_determinant(_minor(rows, j, i)) for j in range(self.n)] for i in range(self.n)]
         adjugate = [
@@ -251,10 +282,12 @@ class Matrix(Tensor):
 
     @staticmethod
     def zero(dt: Any, n: int, m: int | None = None) -> "Matrix":
+        """Zeros of the type `dt`: a vector of `n`, or an n by m matrix."""
         return _filled(dt, (n,) if m is None else (n, m), lambda *_: 0)
 
     @staticmethod
     def one(dt: Any, n: int, m: int | None = None) -> "Matrix":
+        """Ones of the type `dt`: a vector of `n`, or an n by m matrix."""
         return _filled(dt, (n,) if m is None else (n, m), lambda *_: 1)
 
     @staticmethod
@@ -266,29 +299,46 @@ class Matrix(Tensor):
 
     @staticmethod
     def identity(dt: Any, n: int) -> "Matrix":
+        """The n by n identity matrix, of the scalar type `dt`."""
         return _filled(dt, (n, n), operator.eq)
 
     @staticmethod
     def diag(dim: int, val: Any) -> "Matrix":
+        """The `dim` by `dim` matrix with `val` on its diagonal, and zeros elsewhere."""
         return _filled(None, (dim, dim), lambda i, j: val if i == j else ops.zero(val))
 
     @staticmethod
     def rows(rows: Any) -> "Matrix":
+        """The matrix whose rows are these vectors."""
         return Matrix([as_matrix(row)._as_vector("rows") for row in rows])
 
     @staticmethod
     def cols(cols: Any) -> Any:
+        """The matrix whose columns are these vectors."""
         return Matrix.rows(cols).transpose()
 
+    @overload
     @classmethod
+    def field(cls, n: int, m: int, dtype: Any, *args: Any, **kwargs: Any) -> Any: ...
+    @overload
+    @classmethod
+    def field(cls, shape: Any = None, **options: Any) -> Any: ...
+    @classmethod  # type: ignore[misc]
     def field(cls, n: int, m: int, dtype: Any, *args: Any, **kwargs: Any) -> Any:
         """A field of n by m matrices. The other arguments are those of `ti.field`."""
         from taichi.lang.field import MatrixField  # noqa: PLC0415 (fields hold matrices)
 
         return MatrixField((n,) if kwargs.pop("ndim", 2) == 1 else (n, m), dtype, *args, **kwargs)
 
+    @overload
     @classmethod
+    def ndarray(cls, n: int, m: int, dtype: Any, shape: Any) -> Any: ...
+    @overload
+    @classmethod
+    def ndarray(cls, shape: Any) -> Any: ...
+    @classmethod  # type: ignore[misc]
     def ndarray(cls, n: int, m: int, dtype: Any, shape: Any) -> Any:
+        """An ndarray of n by m matrices."""
         from taichi.lang.ndarray import MatrixNdarray  # noqa: PLC0415
 
         return MatrixNdarray(n, m, dtype, shape)
@@ -297,15 +347,40 @@ class Matrix(Tensor):
 class Vector(Matrix):
     """A `Matrix` with one axis."""
 
+    @overload  # type: ignore[override]
     @classmethod
-    def field(cls, n: int, dtype: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def field(cls, n: int, dtype: Any, *args: Any, **kwargs: Any) -> Any: ...
+    @overload
+    @classmethod
+    def field(cls, shape: Any = None, **options: Any) -> Any: ...
+    @classmethod  # type: ignore[misc]
+    def field(cls, n: int, dtype: Any, *args: Any, **kwargs: Any) -> Any:
+        """A field of vectors of `n` entries. The other arguments are those of `ti.field`."""
         return Matrix.field(n, 1, dtype, *args, **{**kwargs, "ndim": 1})
 
+    @overload  # type: ignore[override]
     @classmethod
-    def ndarray(cls, n: int, dtype: Any, shape: Any) -> Any:  # type: ignore[override]
+    def ndarray(cls, n: int, dtype: Any, shape: Any) -> Any: ...
+    @overload
+    @classmethod
+    def ndarray(cls, shape: Any) -> Any: ...
+    @classmethod  # type: ignore[misc]
+    def ndarray(cls, n: int, dtype: Any, shape: Any) -> Any:
+        """An ndarray of vectors of `n` entries."""
         from taichi.lang.ndarray import VectorNdarray  # noqa: PLC0415
 
         return VectorNdarray(n, dtype, shape)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Libraries import `MatrixField` from here, where Taichi has it."""
+        if name != "MatrixField":
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        from taichi.lang.field import MatrixField  # noqa: PLC0415 (fields hold matrices)
+
+        return MatrixField
 
 
 def as_matrix(thing: Any) -> Matrix:

@@ -37,13 +37,16 @@ class Ndarray(Container):
 
     @property
     def element_shape(self) -> Shape:
+        """() for scalars, (n,) for vectors and (n, m) for matrices."""
         return self._element_shape
 
     @property
     def element_type(self) -> Any:
+        """The scalar, vector or matrix type of an element."""
         return element_type(self.dtype, self._element_shape)
 
     def get_type(self) -> NdarrayMetadata:
+        """The type of an element, the shape, and whether there is a gradient."""
         return NdarrayMetadata(self.element_type, self.shape, self.grad is not None)
 
     def __deepcopy__(self, memo: Any = None) -> "Ndarray":
@@ -56,16 +59,20 @@ class Ndarray(Container):
 
 
 class ScalarNdarray(Ndarray):
-    pass
+    """An ndarray of numbers."""
 
 
 class VectorNdarray(Ndarray):
+    """An ndarray of vectors of `n` entries."""
+
     def __init__(self, n: int, dtype: Any, shape: Any) -> None:
         self.n = n
         super().__init__(dtype, shape, as_shape(n))
 
 
 class MatrixNdarray(Ndarray):
+    """An ndarray of n by m matrices."""
+
     def __init__(self, n: int, m: int, dtype: Any, shape: Any) -> None:
         self.n, self.m = n, m
         super().__init__(dtype, shape, as_shape((n, m)))

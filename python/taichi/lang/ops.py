@@ -80,6 +80,7 @@ def atan2(x1: Any, x2: Any) -> Any:
 
 
 def pow(base: Any, exponent: Any) -> Any:
+    """The same as `base ** exponent`."""
     return binary("pow", base, exponent)
 
 

@@ -5,7 +5,7 @@ import typing
 from typing import Any
 
 from taichi.lang.annotations import NdarrayType, Template
-from taichi.lang.compound_types import StructType, convert, cook_type
+from taichi.lang.compound_types import StructType, convert, cook_type, unannotated
 from taichi.lang.struct import Struct
 
 
@@ -17,10 +17,11 @@ class ArgPack(Struct):
 
 def cook_parameter(annotation: Any) -> Any:
     """The type of a kernel's parameter, or of a member of a pack."""
+    annotation = unannotated(annotation)
     if annotation is Template or annotation is NdarrayType:
         return annotation()
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        hints = typing.get_type_hints(annotation)
+        hints = typing.get_type_hints(annotation, include_extras=True)
         return PackType({item.name: hints[item.name] for item in dataclasses.fields(annotation)})
     return annotation if isinstance(annotation, Template | NdarrayType) else cook_type(annotation)
 
@@ -33,6 +34,7 @@ class PackType(StructType):
         self.members = {name: cook_parameter(member) for name, member in members.items()}
 
     def parts_of(self, thing: Any) -> list[Any] | None:
+        """The argument of each member, or None if `thing` does not fit."""
         fits = all(hasattr(thing, name) for name in self.members)
         return [getattr(thing, name) for name in self.members] if fits else None
 

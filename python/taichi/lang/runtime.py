@@ -186,8 +186,10 @@ def log(level: str, message: str) -> None:
 
 
 def set_logging_level(level: str) -> None:
+    """Shows only messages of this level and above, from `ti.TRACE` to `ti.CRITICAL`."""
     runtime.log.set_level(_level_number(level))
 
 
 def is_logging_effective(level: str) -> bool:
+    """Whether messages of this level are shown."""
     return runtime.log.shows(_level_number(level))

@@ -185,6 +185,7 @@ class SNode:
         self._add_twins("grad")
 
     def lazy_dual(self) -> None:
+        """Like `lazy_grad`, for the duals of forward mode."""
         self._add_twins("dual")
 
     def _add_twins(self, role: str) -> None:
@@ -192,7 +193,19 @@ class SNode:
             if node._field is not None:
                 node._field._place_twin(role)
 
+    @property
+    def ptr(self) -> "SNode":
+        """The node itself. Taichi has a C++ object here, which libraries ask `has_adjoint`."""
+        return self
+
+    def has_adjoint(self) -> bool:
+        """Whether this is the leaf of a field whose gradient has cells."""
+        from taichi.ad.twins import twin_of  # noqa: PLC0415 (gradients are built on fields)
+
+        return self._field is not None and twin_of(self._field, "grad") is not None
+
     def parent(self, n: int = 1) -> "SNode | None":
+        """The node that is `n` levels up, or None above the root."""
         node: SNode | None = self
         while node is not None and n > 0:
             node, n = node._parent, n - 1
@@ -213,6 +226,7 @@ class SNode:
 
     @property
     def shape(self) -> Shape:
+        """The number of cells along each axis, over all cells of the nodes above."""
         return tuple(
             math.prod(node._extents.get(axis, 1) for node in self._path()) for axis in self._axes
         )
@@ -347,6 +361,7 @@ class FieldsBuilder(SNode):
         return self._children
 
     def finalize(self, raise_warning: bool = True) -> SNodeTree:
+        """Ends the tree, and returns a handle whose `destroy` frees it."""
         if self.finalized:
             raise TaichiRuntimeError("This FieldsBuilder has been finalized already.")
         self.finalized = True

@@ -44,20 +44,24 @@ class Struct:
         return f"a struct with the members {list(self._members)}"
 
     def _as_dict(self) -> dict[str, Any]:
+        """The members, by name."""
         return {name: self[name] for name in self._members}
 
     entries = property(_as_dict)
 
     @property
     def keys(self) -> list[str]:
+        """The names of the members."""
         return list(self._members)
 
     @property
     def items(self) -> ItemsView[str, Any]:
+        """Pairs of a member's name and its value."""
         return self._as_dict().items()
 
     @property
     def methods(self) -> dict[str, Any]:
+        """The methods of its `ti.dataclass`, by name."""
         return {} if self._type is None else dict(self._type.methods)
 
     def __len__(self) -> int:
@@ -101,6 +105,8 @@ class Struct:
             object.__setattr__(self, name, item)
 
     def to_dict(self) -> dict[str, Any]:
+        """The members by name, as nested dicts, lists and numbers."""
+
         def plain(item: Any) -> Any:
             if isinstance(item, Struct):
                 return item.to_dict()

@@ -44,12 +44,14 @@ class Tensor:
 
     @staticmethod
     def wrap(entries: np.ndarray) -> Any:
+        """The vector or matrix that has this array for its entries, with no copy."""
         made = object.__new__(Tensor.concrete[entries.ndim])
         made.entries = entries
         return made
 
     @staticmethod
     def view(entries: np.ndarray) -> Any:
+        """Like `wrap`, and its rows are views too."""
         made = Tensor.wrap(entries)
         made.is_view = True
         return made
@@ -61,6 +63,7 @@ class Tensor:
 
     @property
     def is_traced(self) -> bool:
+        """Whether the entries are a kernel's values, and not Python's numbers."""
         return self.entries.dtype.hasobject
 
     @property
@@ -73,12 +76,15 @@ class Tensor:
         return iter(self.entries if is_numpy else self.entries.tolist())
 
     def flat(self) -> list[Any]:
+        """The entries, row after row."""
         return self.entries.ravel().tolist()
 
     def scalars(self) -> list[Any]:
+        """Like `flat`, but numbers that must keep their type stay NumPy's."""
         return list(self.entries.flat) if self._keeps_type else self.flat()
 
     def numbers(self) -> np.ndarray:
+        """The entries to compute with. Most narrow numbers widen to 64 bits, as in Python."""
         kind = self.entries.dtype.kind
         if self.entries.dtype.itemsize == 8 or kind == "b" or self._keeps_type:
             return self.entries

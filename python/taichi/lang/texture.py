@@ -100,6 +100,7 @@ class TextureType(PackType):
         return f"a {self.num_dimensions}-D texture" + (f" of {self.fmt}" if self.fmt else "")
 
     def parts_of(self, thing: Any) -> list[Any] | None:
+        """The format and the texels, or None if `thing` is no texture of this kind."""
         fits = (
             isinstance(thing, Texture)
             and thing.num_dims == self.num_dimensions
@@ -109,6 +110,7 @@ class TextureType(PackType):
         return [thing.fmt.value, thing._texels] if fits else None
 
     def from_parts(self, members: dict[str, Any]) -> Any:
+        """The texture as a kernel sees it."""
         return self._in_kernel(members["texels"], Encoding.of(Format(members["format"])))
 
 

@@ -22,6 +22,7 @@ _NAMES = """
     r32f rg32f rgb32f rgba32f depth16 depth24stencil8 depth32f
 """
 Format: Any = _Numbered("Format", _NAMES, start=0, module=__name__)  # type: ignore[call-arg]
+Format.__doc__ = "How a texture stores a texel: its channels, their bits and their kind of number."
 
 
 def _real(number: Any) -> Any:

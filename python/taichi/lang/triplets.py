@@ -72,4 +72,5 @@ class SparseMatrixBuilderType(PackType):
         return "a SparseMatrixBuilder"
 
     def from_parts(self, members: dict[str, Any]) -> Triplets:
+        """The builder as a kernel sees it."""
         return Triplets(members)

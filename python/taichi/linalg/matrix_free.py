@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from taichi.lang.annotations import Template
-from taichi.lang.dtype import f64
 from taichi.lang.exception import TaichiRuntimeError, TaichiTypeError
 from taichi.lang.field import field
 from taichi.lang.iteration import grouped
 from taichi.lang.kernel import kernel
+from taichi.types import Template, f64
 
 
 class LinearOperator:
@@ -19,13 +18,14 @@ class LinearOperator:
         self._matvec = matvec_kernel
 
     def matvec(self, x: Any, Ax: Any) -> None:
+        """Writes the product with the field `x` into the field `Ax`."""
         if x.shape != Ax.shape:
             raise TaichiRuntimeError(f"The fields have the shapes {x.shape} and {Ax.shape}.")
         self._matvec(x, Ax)
 
 
 @kernel
-def _dot(a: Template(), b: Template()) -> f64:
+def _dot(a: Template, b: Template) -> f64:
     total = f64(0.0)
     for cell in grouped(a):
         total += f64(a[cell]) * b[cell]
@@ -33,7 +33,7 @@ def _dot(a: Template(), b: Template()) -> f64:
 
 
 @kernel
-def _blend(y: Template(), keep: f64, x: Template(), gain: f64) -> None:
+def _blend(y: Template, keep: f64, x: Template, gain: f64) -> None:
     for cell in grouped(y):
         y[cell] = keep * y[cell] + gain * x[cell]
 

@@ -60,9 +60,11 @@ class SparseSolver:
     compute = factorize
 
     def info(self) -> bool:
+        """Whether a matrix has been factorised with success."""
         return self._factors is not None
 
     def solve(self, b: Any) -> Any:
+        """The x for which `A @ x` is b, where A is the factorised matrix."""
         if not self.info():
             raise TaichiRuntimeError(f"The system cannot be solved: {self._problem}.")
         return like_input(

@@ -72,22 +72,27 @@ class SparseMatrix:
         return made
 
     def to_scipy(self) -> Any:
+        """A copy in SciPy's sparse form."""
         return self._entries.copy()
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self.n, self.m
 
     @property
     def n(self) -> int:
+        """The number of rows."""
         return int(self._entries.shape[0])
 
     @property
     def m(self) -> int:
+        """The number of columns."""
         return int(self._entries.shape[1])
 
     @property
     def dtype(self) -> Any:
+        """The scalar type of the entries."""
         return BY_NUMPY[self._entries.dtype]
 
     def _like(self, other: Any) -> Any:
@@ -128,6 +133,7 @@ class SparseMatrix:
         return self.from_scipy(self._entries @ other._entries)
 
     def transpose(self) -> "SparseMatrix":
+        """The matrix with rows for columns."""
         return self.from_scipy(self._entries.T)
 
     def __getitem__(self, indices: tuple[int, int]) -> float:
@@ -194,6 +200,7 @@ class SparseMatrixBuilder:
         return self.cells._read_all()[:count], self.values._read_all()[:count]
 
     def print_triplets(self) -> None:
+        """Prints the row, column and value of each entry that was added."""
         cells, values = self._triplets()
         print(
             f"n={self.num_rows}, m={self.num_cols}, num_triplets={len(values)} "

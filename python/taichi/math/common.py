@@ -3,11 +3,11 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from taichi.lang import ops
 from taichi.lang.compound_types import MatrixType, VectorType
-from taichi.lang.matrix import Matrix, as_matrix
+from taichi.lang.matrix import Matrix, Vector, as_matrix
 from taichi.lang.runtime import runtime
 
 __all__ = [
@@ -65,13 +65,30 @@ class _DefaultVectorType(_DefaultMatrixType, VectorType):
     pass
 
 
-vec2, vec3, vec4 = (_DefaultVectorType((n,), "default_fp") for n in (2, 3, 4))
-ivec2, ivec3, ivec4 = (_DefaultVectorType((n,), "default_ip") for n in (2, 3, 4))
-uvec2, uvec3, uvec4 = (_DefaultVectorType((n,), "default_up") for n in (2, 3, 4))
-mat2, mat3, mat4 = (_DefaultMatrixType((n, n), "default_fp") for n in (2, 3, 4))
+if TYPE_CHECKING:
+    vec2 = Vector
+    vec3 = Vector
+    vec4 = Vector
+    ivec2 = Vector
+    ivec3 = Vector
+    ivec4 = Vector
+    uvec2 = Vector
+    uvec3 = Vector
+    uvec4 = Vector
+    mat2 = Matrix
+    mat3 = Matrix
+    mat4 = Matrix
+else:
+    vec2, vec3, vec4 = (_DefaultVectorType((n,), "default_fp") for n in (2, 3, 4))
+    ivec2, ivec3, ivec4 = (_DefaultVectorType((n,), "default_ip") for n in (2, 3, 4))
+    uvec2, uvec3, uvec4 = (_DefaultVectorType((n,), "default_up") for n in (2, 3, 4))
+    mat2, mat3, mat4 = (_DefaultMatrixType((n, n), "default_fp") for n in (2, 3, 4))
 
 
-def takes_vectors(function: Callable[..., Any]) -> Callable[..., Any]:
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def takes_vectors(function: F) -> F:
     """Lets lists and tuples stand for vectors, where Python's operators would take them."""
 
     def as_vector(x: Any) -> Any:
@@ -81,7 +98,7 @@ def takes_vectors(function: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return function(*map(as_vector, args), **{k: as_vector(x) for k, x in kwargs.items()})
 
-    return wrapper
+    return cast(F, wrapper)
 
 
 @takes_vectors
@@ -91,6 +108,7 @@ def mix(x: Any, y: Any, a: Any) -> Any:
 
 
 def clamp(x: Any, xmin: Any, xmax: Any) -> Any:
+    """The value nearest to x that is from `xmin` to `xmax`."""
     return ops.min(ops.max(x, xmin), xmax)
 
 
@@ -109,6 +127,7 @@ def smoothstep(edge0: Any, edge1: Any, x: Any) -> Any:
 
 @takes_vectors
 def fract(x: Any) -> Any:
+    """`x - floor(x)`, which is never negative."""
     return x - ops.floor(x)
 
 
@@ -119,51 +138,62 @@ def mod(x: Any, y: Any) -> Any:
 
 
 def sign(x: Any) -> Any:
+    """-1.0, 0.0 or 1.0, as x is below, at or above zero."""
     return step(0, x) - step(x, 0)
 
 
 def log2(x: Any) -> Any:
+    """The logarithm to base 2."""
     return ops.log(x) / math.log(2)
 
 
 @takes_vectors
 def degrees(x: Any) -> Any:
+    """Converts radians to degrees."""
     return x * math.degrees(1)
 
 
 @takes_vectors
 def radians(x: Any) -> Any:
+    """Converts degrees to radians."""
     return x * math.radians(1)
 
 
 @takes_vectors
 def isnan(x: Any) -> Any:
+    """Whether each entry is a NaN."""
     return x != x  # noqa: PLR0124
 
 
 def isinf(x: Any) -> Any:
+    """Whether each entry is infinite, of either sign."""
     return ops.abs(x) == math.inf
 
 
 def dot(x: Any, y: Any) -> Any:
+    """The inner product of two vectors."""
     return as_matrix(x).dot(y)
 
 
 def cross(x: Any, y: Any) -> Any:
+    """The cross product: a vector for vectors of 3, and a scalar for vectors of 2."""
     return as_matrix(x).cross(y)
 
 
 def length(x: Any) -> Any:
+    """The Euclidean length of a vector."""
     return as_matrix(x).norm()
 
 
 @takes_vectors
 def distance(x: Any, y: Any) -> Any:
+    """The length of `x - y`."""
     return length(x - y)
 
 
 @takes_vectors
 def normalize(v: Any) -> Any:
+    """The vector of length 1 in the direction of v."""
     return v / length(v)
 
 
@@ -188,14 +218,17 @@ def vdir(ang: Any) -> Any:
 
 
 def eye(n: int) -> Any:
+    """The n by n identity matrix of floats."""
     return Matrix.identity(float, n)
 
 
 @takes_vectors
 def determinant(m: Any) -> Any:
+    """The determinant of a square matrix, up to 4 by 4."""
     return m.determinant()
 
 
 @takes_vectors
 def inverse(mat: Any) -> Any:
+    """The inverse of a square matrix, up to 4 by 4."""
     return mat.inverse()

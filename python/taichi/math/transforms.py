@@ -14,10 +14,12 @@ def _affine(linear: Any, shift: tuple[Any, Any, Any] = (0, 0, 0)) -> Any:
 
 
 def translate(dx: Any, dy: Any, dz: Any) -> Any:
+    """The 4 by 4 matrix that moves a point by (dx, dy, dz)."""
     return _affine(eye(3), (dx, dy, dz))
 
 
 def scale(sx: Any, sy: Any, sz: Any) -> Any:
+    """The 4 by 4 matrix that stretches each axis by a factor."""
     return _affine([[sx, 0, 0], [0, sy, 0], [0, 0, sz]])
 
 
@@ -50,4 +52,5 @@ def rot_yaw_pitch_roll(yaw: Any, pitch: Any, roll: Any) -> Any:
 
 
 def rotation3d(ang_x: Any, ang_y: Any, ang_z: Any) -> Any:
+    """The same as `rot_yaw_pitch_roll(ang_z, ang_x, ang_y)`."""
     return rot_yaw_pitch_roll(yaw=ang_z, pitch=ang_x, roll=ang_y)

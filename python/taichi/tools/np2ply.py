@@ -86,27 +86,35 @@ class PLYWriter:
             self.add_vertex_channel(key, "float", data)
 
     def add_vertex_pos(self, x: Any, y: Any, z: Any) -> None:
+        """Adds the float channels `x`, `y` and `z`."""
         self._add_floats(x=x, y=y, z=z)
 
     def add_vertex_normal(self, nx: Any, ny: Any, nz: Any) -> None:
+        """Adds the float channels `nx`, `ny` and `nz`."""
         self._add_floats(nx=nx, ny=ny, nz=nz)
 
     def add_vertex_vel(self, vx: Any, vy: Any, vz: Any) -> None:
+        """Adds the float channels `vx`, `vy` and `vz`."""
         self._add_floats(vx=vx, vy=vy, vz=vz)
 
     def add_vertex_color(self, r: Any, g: Any, b: Any) -> None:
+        """Adds the float channels `red`, `green` and `blue`."""
         self._add_floats(red=r, green=g, blue=b)
 
     def add_vertex_alpha(self, alpha: Any) -> None:
+        """Adds the float channel `Alpha`."""
         self._add_floats(Alpha=alpha)
 
     def add_vertex_rgba(self, r: Any, g: Any, b: Any, a: Any) -> None:
+        """Adds the float channels `red`, `green`, `blue` and `Alpha`."""
         self._add_floats(red=r, green=g, blue=b, Alpha=a)
 
     def add_vertex_id(self) -> None:
+        """Numbers the vertices from 0, in the channel `id`."""
         self._vertices.add("id", "int", np.arange(self.num_vertices))
 
     def add_vertex_piece(self, piece: Any) -> None:
+        """Gives each vertex an integer, in the channel `piece`."""
         self._vertices.add("piece", "int", piece)
 
     def add_faces(self, indices: Any) -> None:
@@ -122,12 +130,15 @@ class PLYWriter:
         self._corners = corners.reshape(self.num_faces, each).astype("<i4")
 
     def add_face_channel(self, key: str, data_type: str, data: Any) -> None:
+        """Like `add_vertex_channel`, for the faces."""
         self._faces.add(key, data_type, data)
 
     def add_face_id(self) -> None:
+        """Numbers the faces from 0, in the channel `id`."""
         self._faces.add("id", "int", np.arange(self.num_faces))
 
     def add_face_piece(self, piece: Any) -> None:
+        """Gives each face an integer, in the channel `piece`."""
         self._faces.add("piece", "int", piece)
 
     def _write(self, path: _Name, encoding: str) -> None:
@@ -154,9 +165,11 @@ class PLYWriter:
                     file.write(records.tobytes())
 
     def export(self, path: _Name) -> None:
+        """Writes a binary PLY file."""
         self._write(path, "binary_little_endian")
 
     def export_ascii(self, path: _Name) -> None:
+        """Writes a PLY file as text."""
         self._write(path, "ascii")
 
     def export_frame(self, series_num: int, path: _Name) -> None:
@@ -164,4 +177,5 @@ class PLYWriter:
         self.export(_numbered(path, series_num))
 
     def export_frame_ascii(self, series_num: int, path: _Name) -> None:
+        """Like `export_frame`, as text."""
         self.export_ascii(_numbered(path, series_num))

@@ -139,16 +139,20 @@ class VideoManager:
 
     @property
     def frame_counter(self) -> int:
+        """The number of frames written so far."""
         return len(self._frames)
 
     def get_frame_directory(self) -> str:
+        """The folder that holds the frames."""
         return self.frame_directory
 
     def get_output_filename(self, suffix: str) -> str:
+        """The path of the video with a suffix such as ".mp4"."""
         stem, _ = os.path.splitext(self.video_filename or "video")
         return os.path.join(self.directory, stem + suffix)
 
     def write_frame(self, img: Any) -> None:
+        """Saves an image as the next frame."""
         if self.post_processor:
             img = self.post_processor.process(as_array(img).copy())
         pixels = as_array(img)
@@ -161,6 +165,7 @@ class VideoManager:
             self.make_video()
 
     def write_frames(self, images: Iterable[Any]) -> None:
+        """Saves each image as the next frame."""
         for image in images:
             self.write_frame(image)
 
@@ -170,6 +175,7 @@ class VideoManager:
             os.remove(self._frames.pop())
 
     def make_video(self, mp4: bool = True, gif: bool = True) -> None:
+        """Encodes the frames so far as an MP4 file, a GIF file, or both."""
         for suffix in [".mp4"] * bool(mp4) + [".gif"] * bool(gif):
             target = self.get_output_filename(suffix)
             make_video(self._frames, self.width or 0, self.height or 0, self.framerate, 1, target)

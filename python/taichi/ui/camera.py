@@ -15,6 +15,8 @@ _USUAL_FRAME_RATE = 60  # Speeds are given for one such frame.
 
 
 class ProjectionMode(enum.Enum):
+    """Whether a `Camera` draws far things smaller (`Perspective`) or not (`Orthogonal`)."""
+
     Perspective = 0
     Orthogonal = 1
 
@@ -29,6 +31,7 @@ def _vector_property(name: str) -> Any:
     return property(
         lambda camera: Vector(getattr(camera, f"_{name}").tolist()),
         lambda camera, vector: getattr(camera, name)(*vector),
+        doc=f"What `{name}` sets, as a vector.",
     )
 
 
@@ -45,15 +48,19 @@ class Camera:
         self._last_seen: tuple[float, np.ndarray] | None = None  # The time, and the cursor.
 
     def position(self, x: float, y: float, z: float) -> None:
+        """Sets where the camera is."""
         self._position = np.array(triple("position", (x, y, z)))
 
     def lookat(self, x: float, y: float, z: float) -> None:
+        """Sets the point at the centre of the view."""
         self._lookat = np.array(triple("lookat", (x, y, z)))
 
     def up(self, x: float, y: float, z: float) -> None:
+        """Sets the direction that is up in the picture."""
         self._up = np.array(triple("up", (x, y, z)))
 
     def projection_mode(self, mode: ProjectionMode) -> None:
+        """Chooses the perspective or the orthogonal projection."""
         self._mode = ProjectionMode(mode)
 
     def fov(self, fov: float) -> None:
@@ -61,9 +68,11 @@ class Camera:
         self._fov = float(fov)
 
     def left(self, left: float) -> None:
+        """Sets the left edge of the orthogonal projection."""
         self._left = float(left)
 
     def right(self, right: float) -> None:
+        """Sets the right edge of the orthogonal projection."""
         self._right = float(right)
 
     def top(self, top: float) -> None:
@@ -71,12 +80,15 @@ class Camera:
         self._top = float(top)
 
     def bottom(self, bottom: float) -> None:
+        """Sets the lower edge of the orthogonal projection."""
         self._bottom = float(bottom)
 
     def z_near(self, z_near: float) -> None:
+        """Sets the least depth that is drawn."""
         self._near = float(z_near)
 
     def z_far(self, z_far: float) -> None:
+        """Sets the greatest depth that is drawn."""
         self._far = float(z_far)
 
     def _front(self) -> np.ndarray:
@@ -150,4 +162,5 @@ class Camera:
 
 
 def make_camera() -> Camera:
+    """The same as `Camera()`."""
     return Camera()

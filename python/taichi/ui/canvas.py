@@ -33,6 +33,7 @@ class Canvas:
     def triangles(
         self, vertices: Any, color: Any = GREY, indices: Any = None, per_vertex_color: Any = None
     ) -> None:
+        """Draws a triangle for each three vertices, or for each three indices of them."""
         self._frame.add(
             shapes.triangles(vertices, indices, color, per_vertex_color, Part(), has_alpha=False)
         )
@@ -45,6 +46,7 @@ class Canvas:
         color: Any = GREY,
         per_vertex_color: Any = None,
     ) -> None:
+        """Draws a line for each two vertices, or for each two indices of them."""
         self._frame.add(shapes.lines(vertices, width, indices, color, per_vertex_color, Part()))
 
     def circles(
@@ -55,6 +57,7 @@ class Canvas:
         per_vertex_color: Any = None,
         per_vertex_radius: Any = None,
     ) -> None:
+        """Draws a disc at each of the centres."""
         self._frame.add(
             shapes.balls(
                 centers, radius, color, per_vertex_color, per_vertex_radius, Part(), has_alpha=False

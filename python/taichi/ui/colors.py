@@ -19,6 +19,7 @@ def rgb_to_hex(c: Any) -> Any:
 
 
 def hex_to_rgb(color: Any) -> tuple[Any, ...]:
+    """Red, green and blue from 0 to 1, of a colour such as 0xFF8000."""
     return tuple((color >> shift & 0xFF) / 255 for shift in (16, 8, 0))
 
 

@@ -115,6 +115,7 @@ class Drawing:
         self.clear()
 
     def clear(self, color: int | None = None) -> None:
+        """Fills the picture with a colour: by default, that of the background."""
         self._canvas.clear(_color(self.background_color if color is None else color))
 
     def set_image(self, img: Any) -> None:
@@ -137,6 +138,7 @@ class Drawing:
         return self._canvas.copy_pixels()
 
     def circle(self, pos: Any, color: int = WHITE, radius: float = 1) -> None:
+        """Draws a disc, whose radius is in pixels."""
         self._canvas.circle(pos[0], pos[1], radius, _color(color))
 
     def circles(
@@ -154,16 +156,20 @@ class Drawing:
         self._canvas.circles(centres, _radii(radius, len(centres)), _colors(color, len(centres)))
 
     def line(self, begin: Any, end: Any, radius: float = 1, color: int = WHITE) -> None:
+        """Draws a line, whose half width is `radius` pixels."""
         self._canvas.line(begin[0], begin[1], end[0], end[1], radius, _color(color))
 
     def lines(self, begin: Any, end: Any, radius: Any = 1, color: Any = WHITE) -> None:
+        """Like `line`, for arrays of points. Each line may have its own radius and colour."""
         begins, ends = _points(begin=begin, end=end)
         self._canvas.lines(begins, ends, _radii(radius, len(ends)), _colors(color, len(ends)))
 
     def triangle(self, a: Any, b: Any, c: Any, color: int = WHITE) -> None:
+        """Draws a filled triangle."""
         self._canvas.triangle(a[0], a[1], b[0], b[1], c[0], c[1], _color(color))
 
     def triangles(self, a: Any, b: Any, c: Any, color: Any = WHITE) -> None:
+        """Like `triangle`, for arrays of corners. Each may have its own colour."""
         first, second, third = _points(a=a, b=b, c=c)
         self._canvas.triangles(first, second, third, _colors(color, len(first)))
 
@@ -176,6 +182,7 @@ class Drawing:
     def arrow(
         self, orig: Any, direction: Any, radius: float = 1, color: int = WHITE, **tip: float
     ) -> None:
+        """Draws an arrow from `orig` to `orig + direction`."""
         self.arrows([(orig[0], orig[1])], [(direction[0], direction[1])], radius, color, **tip)
 
     def arrows(

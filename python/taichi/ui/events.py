@@ -14,6 +14,8 @@ _MAX_WAITING = 10_000  # Many programs never read their events.
 
 @dataclasses.dataclass
 class Event:
+    """A key or button that is pressed or released, or a move of the mouse or its wheel."""
+
     type: Any = None
     key: Any = None
     pos: tuple[float, ...] = (0, 0)

@@ -66,6 +66,7 @@ class GUI(Drawing):
             self._inline = notebook.InlinePicture()
 
     def close(self) -> None:
+        """Closes the window, and makes `running` false."""
         self.running, self._window, self._inline = False, None, None
 
     def __enter__(self) -> "GUI":
@@ -76,6 +77,7 @@ class GUI(Drawing):
 
     @property
     def has_window(self) -> bool:
+        """Whether a window is open on the screen."""
         return self._window is not None
 
     @property
@@ -128,6 +130,7 @@ class GUI(Drawing):
 
     @property
     def img(self) -> np.ndarray:
+        """The same as `get_image()`."""
         return self.get_image()
 
     def _receive_events(self, window: ScreenWindow) -> None:
@@ -153,6 +156,7 @@ class GUI(Drawing):
         return found is not None
 
     def has_key_event(self) -> bool:
+        """Whether an event is waiting."""
         return bool(self._events)
 
     def get_key_event(self) -> events.Event:
@@ -166,6 +170,7 @@ class GUI(Drawing):
 
     @property
     def key_pressed(self) -> set[str]:
+        """The keys and buttons that are down."""
         return self._events.pressed
 
     def is_pressed(self, *keys: str) -> bool:
@@ -173,6 +178,7 @@ class GUI(Drawing):
         return any(map(self._events.is_pressed, keys))
 
     def get_cursor_pos(self) -> tuple[float, ...]:
+        """Where the latest event had the mouse, from (0, 0) at the lower left to (1, 1)."""
         return self._cursor
 
     def label(self, text: str) -> Label:

@@ -85,6 +85,7 @@ class Gui:
         self._open_windows += 1
 
     def end(self) -> None:
+        """Ends the panel that `begin` started."""
         if not self._open_windows:
             raise TaichiRuntimeError("`end` has no `begin` before it in this frame.")
         self._enter()
@@ -95,6 +96,7 @@ class Gui:
     def sub_window(
         self, name: str, x: float, y: float, width: float, height: float
     ) -> Iterator["Gui"]:
+        """`begin` and `end`, for a `with` block."""
         self.begin(name, x, y, width, height)
         try:
             yield self
@@ -103,6 +105,7 @@ class Gui:
                 self.end()
 
     def text(self, text: str, color: Any = None) -> None:
+        """Shows text, in white unless a colour is given."""
         self._enter()
         _imgui.text(_text(text), (1, 1, 1) if color is None else triple("color", color))
 
@@ -112,20 +115,24 @@ class Gui:
         return _imgui.button(_label(text))
 
     def checkbox(self, text: str, old_value: bool) -> bool:
+        """Shows a box to tick, and returns its new state."""
         self._enter()
         return _imgui.checkbox(_label(text), bool(old_value))
 
     def slider_int(self, text: str, old_value: int, minimum: int, maximum: int) -> int:
+        """Shows a slider of integers, and returns its new value."""
         _require_within(_MAX_INT, old_value=old_value, minimum=minimum, maximum=maximum)
         self._enter()
         return _imgui.slider_int(_label(text), int(old_value), int(minimum), int(maximum))
 
     def slider_float(self, text: str, old_value: float, minimum: float, maximum: float) -> float:
+        """Shows a slider of floats, and returns its new value."""
         _require_within(_MAX_FLOAT, minimum=minimum, maximum=maximum)
         self._enter()
         return _imgui.slider_float(_label(text), float(old_value), float(minimum), float(maximum))
 
     def color_edit_3(self, text: str, old_value: Any) -> tuple[float, ...]:
+        """Shows an editor of red, green and blue, and returns the new colour."""
         color = triple("old_value", old_value)
         self._enter()
         return tuple(_imgui.color_edit(_label(text), color) or color)

@@ -54,11 +54,13 @@ class Scene:
         self._camera = copy.deepcopy(camera)
 
     def point_light(self, pos: Any, color: Any) -> None:
+        """Adds a light to this frame."""
         if len(self._lights) == _MAX_LIGHTS:
             raise ValueError(f"A scene has at most {_MAX_LIGHTS} point lights in a frame.")
         self._lights.append((shapes.triple("pos", pos), shapes.triple("color", color)))
 
     def ambient_light(self, color: Any) -> None:
+        """Sets the light that falls equally on every surface."""
         self._ambient = shapes.triple("color", color)
 
     def lines(
@@ -87,6 +89,7 @@ class Scene:
         index_offset: int = 0,
         index_count: int | None = None,
     ) -> None:
+        """Draws a sphere at each of the centres."""
         part = Part(index_offset=index_offset, index_count=index_count)
         self._add(
             shapes.balls(

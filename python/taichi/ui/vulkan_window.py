@@ -89,16 +89,20 @@ class Window:
             self._output.open(name, vsync, pos)
 
     def destroy(self) -> None:
+        """Closes the window, and makes `running` false."""
         self.running = False
         self._output.close()
 
     def get_canvas(self) -> Canvas:
+        """The canvas, which draws 2-D shapes, images and scenes."""
         return Canvas(self._frame)
 
     def get_scene(self) -> Scene:
+        """The window's 3-D scene."""
         return self._scene
 
     def get_gui(self) -> Gui:
+        """The maker of panels and widgets."""
         output = self._output
         self._gui = self._gui or Gui(self._frame, self._inputs, lambda: output.size)
         return self._gui
@@ -106,6 +110,7 @@ class Window:
     GUI = property(get_gui)
 
     def get_window_shape(self) -> tuple[int, ...]:
+        """The width and the height, in pixels."""
         return self._output.size
 
     # Frames.
@@ -150,6 +155,7 @@ class Window:
             output.size = as_resolution(output.screen.native.size())
 
     def save_image(self, filename: str | os.PathLike[str]) -> None:
+        """Saves the picture so far to a file."""
         save_picture(self._picture("save"), filename)
 
     def get_image_buffer_as_numpy(self) -> np.ndarray:
@@ -197,7 +203,9 @@ class Window:
         return bool(taken)
 
     def is_pressed(self, *keys: str) -> bool:
+        """Whether any of these keys or buttons is down."""
         return not self._inputs.held.isdisjoint(keys)
 
     def get_cursor_pos(self) -> tuple[float, ...]:
+        """Where the mouse is, from (0, 0) at the lower left to (1, 1)."""
         return self._inputs.cursor

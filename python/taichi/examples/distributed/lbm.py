@@ -8,6 +8,7 @@ The digest that it prints does not depend on the number of ranks, or on restarts
 import argparse
 import hashlib
 import os
+from typing import Annotated
 
 import numpy as np
 
@@ -22,7 +23,7 @@ Shares = ti.types.vector(9, ti.f32)
 
 
 @ti.func
-def equilibrium(density: float, velocity: ti.math.vec2) -> Shares:
+def equilibrium(density: float, velocity: ti.math.vec2) -> Annotated[ti.Vector, Shares]:
     along = ti.Vector([velocity.dot(direction) for direction in DIRECTIONS])
     return (
         density * ti.Vector(WEIGHTS) * (1 + 3 * along + 4.5 * along**2 - 1.5 * velocity.norm_sqr())
@@ -33,7 +34,7 @@ def equilibrium(density: float, velocity: ti.math.vec2) -> Shares:
 class Channel:
     """The ghost cells beyond its sides are the walls."""
 
-    def __init__(self, grid) -> None:
+    def __init__(self, grid: ti.distributed.Grid) -> None:
         self.grid = grid
         self.flow, self.spare = self.grid.field(Shares), self.grid.field(Shares)
         self.start(self.flow)
@@ -45,12 +46,12 @@ class Channel:
         return (cell.y < 0) | (cell.y >= width) | (from_centre.norm_sqr() < (width // 12) ** 2)
 
     @ti.kernel
-    def start(self, flow: ti.template()):
+    def start(self, flow: ti.Template) -> None:
         for x, y in self.grid.cells:
             flow[x, y] = equilibrium(1, ti.math.vec2(SPEED, 0.02 * ti.sin(x / 30)))
 
     @ti.kernel
-    def update(self, old: ti.template(), new: ti.template(), cells: ti.template()):
+    def update(self, old: ti.Template, new: ti.Template, cells: ti.Template) -> None:
         for cell in ti.grouped(cells):
             shares = Shares(0)
             for q in ti.static(range(9)):
@@ -87,9 +88,9 @@ def main() -> None:
         grid.save(options.checkpoint, flow=channel.flow, steps=done)
 
     mass, flow = grid.sum(channel.flow).sum(), grid.gather(channel.flow)
-    if grid.rank == 0:
+    if flow is not None:  # Only rank 0 gathers it.
         print(f"{done} steps on {grid.split} ranks. Mass: {mass:.2f}.")
-        print(f"Digest: {hashlib.sha256(flow).hexdigest()}")
+        print(f"Digest: {hashlib.sha256(flow.data).hexdigest()}")
         if options.picture:
             momentum = flow @ np.array([direction.to_list() for direction in DIRECTIONS])
             speed = np.linalg.norm(momentum, axis=-1)

@@ -37,10 +37,12 @@ def sync_count_nonzero(predicate: Any) -> Any:
 
 
 def sync_any_nonzero(predicate: Any) -> Any:
+    """Like `sync`, and gives 1 if the predicate holds in any thread of the block, else 0."""
     return value.cast(sync_count_nonzero(predicate) != 0, i32)
 
 
 def sync_all_nonzero(predicate: Any) -> Any:
+    """Like `sync`, and gives 1 if the predicate holds in all threads of the block, else 0."""
     return value.cast(sync_count_nonzero(~value.cast(predicate, u1)) == 0, i32)
 
 

@@ -11,14 +11,17 @@ from taichi.lang.simt.primitives import Barrier, Collective, Thread, collective,
 
 
 def barrier() -> None:
+    """Waits for the other threads of the subgroup."""
     primitives.barrier(Barrier.subgroup)
 
 
 def memory_barrier() -> None:
+    """Orders this thread's memory accesses, as its subgroup sees them."""
     primitives.barrier(Barrier.subgroup_memory)
 
 
 def group_size() -> Any:
+    """The number of threads in a subgroup."""
     return thread(Thread.subgroup_size)
 
 
@@ -68,14 +71,17 @@ reduce_add, reduce_mul, reduce_min, reduce_max, reduce_and, reduce_or, reduce_xo
 
 
 def all_true(cond: Any) -> Any:
+    """1 if `cond` holds in all threads of the subgroup, else 0."""
     return reduce_and(value.cast(value.cast(cond, u1), i32))
 
 
 def any_true(cond: Any) -> Any:
+    """1 if `cond` holds in any thread of the subgroup, else 0."""
     return reduce_or(value.cast(value.cast(cond, u1), i32))
 
 
 def all_equal(value: Any) -> Any:
+    """1 if all threads of the subgroup have the same value, else 0."""
     return all_true(value == broadcast_first(value))
 
 
@@ -93,6 +99,7 @@ broadcast = shuffle
 
 
 def shuffle_xor(value: Any, mask: Any) -> Any:
+    """The value in the thread whose number is `invocation_id() ^ mask`."""
     return collective(Collective.shuffle_xor, value, mask)
 
 
@@ -102,4 +109,5 @@ def shuffle_up(value: Any, offset: Any) -> Any:
 
 
 def shuffle_down(value: Any, offset: Any) -> Any:
+    """The value in the thread whose number is `invocation_id() + offset`."""
     return collective(Collective.shuffle_down, value, offset)

@@ -26,10 +26,12 @@ def active_mask() -> Any:
 
 
 def any_nonzero(mask: Any, predicate: Any) -> Any:
+    """1 if the predicate holds in any thread of the mask, else 0."""
     return value.cast(_ballot(mask, predicate) != 0, i32)
 
 
 def all_nonzero(mask: Any, predicate: Any) -> Any:
+    """1 if the predicate holds in all threads of the mask, else 0."""
     return 1 - any_nonzero(mask, ~value.cast(predicate, u1))
 
 
@@ -51,6 +53,7 @@ def match_all(mask: Any, val: Any) -> Any:
 
 
 def sync(mask: Any) -> None:
+    """Waits for the threads of the mask. It needs CUDA."""
     on_gpu(only_cuda=True)
     barrier(Barrier.subgroup, mask)
 

@@ -1,0 +1,5 @@
+"""Taichi's own home for `Kernel`, by which libraries recognise a kernel."""
+
+from taichi.lang.kernel import Kernel
+
+__all__ = ["Kernel"]
