@@ -148,7 +148,10 @@ class Pipeline {
       if (op.kind == ir::OpKind::set) from_device_[op.imm] = true;
     });
 
-    spread_loop(task, own.frame, machine_.has_subgroup_sums);
+    // A loop that sees its threads may need all of the block's memory.
+    const bool by_block = machine_.has_warps && !kernel.tasks.back().sees_threads;
+    const Gathering least = machine_.has_subgroup_sums ? Gathering::subgroup : Gathering::thread;
+    spread_loop(task, own.frame, by_block ? Gathering::block : least);
     observe_("spread_loop", task.function);
     expand_for_gpu(task);
     describe_slots(task, lowered_.routines, machine_, from_device_, kernel);

@@ -19,6 +19,8 @@ from taichi.distributed.partition import Block, choose_split
 
 import taichi as ti
 
+pytestmark = pytest.mark.only_on("cpu")
+
 HERE = Path(__file__).parent
 # Open MPI: any user and any number of ranks, on this host and in shared memory alone.
 SETTINGS = {
@@ -153,7 +155,7 @@ def test_mpi_is_optional(run_python):
 
 
 @pytest.mark.parametrize(
-    ("program", "ranks", "arch"),
+    ("program", "ranks", "backend"),
     [
         ("grids", 4, "cpu"),
         ("grids", 2, "vulkan"),
@@ -161,8 +163,8 @@ def test_mpi_is_optional(run_python):
         ("checkpoints", 2, "vulkan"),
     ],
 )
-def test_each_rank_passes(mpiexec, program, ranks, arch):
-    assert mpiexec(ranks, HERE / "ranks" / f"{program}.py", arch).count("passed") == ranks
+def test_each_rank_passes(mpiexec, program, ranks, backend):
+    assert mpiexec(ranks, HERE / "ranks" / f"{program}.py", backend).count("passed") == ranks
 
 
 def test_lbm_gives_the_same_bits_on_any_ranks_and_after_a_restart(mpiexec, tmp_path):

@@ -17,6 +17,8 @@ from taichi.cli import main
 import taichi as ti
 from taichi import examples
 
+pytestmark = pytest.mark.only_on("cpu")
+
 ROOT = Path(__file__).parents[2]
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 Floats = ti.types.ndarray(ti.f32, 1)
@@ -49,7 +51,7 @@ def in_empty_folder(monkeypatch, tmp_path):
 
 
 @pytest.fixture(params=["x64", "arm64", "vulkan"])
-def arch(request):
+def target(request):
     """Python stays on the CPU, as exporting needs no device."""
     return getattr(ti, request.param)
 
@@ -60,29 +62,29 @@ def shell(*command, **options):
     return done.stdout
 
 
-def build(module, body, arch=ti.x64):
+def build(module, body, target=ti.x64):
     """Gives the command that runs a C program on the library."""
     module.save("lib")
     Path("main.c").write_text(PROGRAM % body)
-    compiler = ["aarch64-linux-gnu-gcc"] if arch is ti.arm64 else ["gcc"]
+    compiler = ["aarch64-linux-gnu-gcc"] if target is ti.arm64 else ["gcc"]
     shell(*compiler, "-std=c99", *STRICT, "main.c", "lib/liblib.a", "-lstdc++", "-lm", "-o", "main")
     shell("g++", "-std=c++20", *STRICT, "-fsyntax-only", "-x", "c++", "lib/lib.h")
-    emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"] if arch is ti.arm64 else []
+    emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"] if target is ti.arm64 else []
     return [*emulator, "./main"]
 
 
-def run(module, body, arch=ti.x64):
-    return shell(*build(module, body, arch))
+def run(module, body, target=ti.x64):
+    return shell(*build(module, body, target))
 
 
-def module_of(*kernels, arch=None):
-    module = ti.aot.Module(arch)
+def module_of(*kernels, target=None):
+    module = ti.aot.Module(target)
     for kernel in kernels:
         module.add_kernel(kernel)
     return module
 
 
-def test_a_gradient_kernel(arch):
+def test_a_gradient_kernel(target):
     weight = ti.field(ti.f32, (), needs_grad=True)
 
     @ti.kernel
@@ -90,17 +92,18 @@ def test_a_gradient_kernel(arch):
         for i in x:
             y[i] = weight[None] * x[i] ** 3
 
-    module = module_of(cube.grad, arch=arch)
+    module = module_of(cube.grad, target=target)
     module.add_field("weight", weight)
     module.add_field("slope", weight.grad)
     body = """
         float x[2] = {1, 2}, y[2] = {0, 0}, dx[2] = {0, 0}, dy[2] = {1, 10}, w = 5;
         OK(lib_write_weight(c, &w));
         OK(lib_cube_grad(c, x, 2, y, 2, dx, 2, dy, 2));
+        FAILS(lib_cube_grad(c, x, 2, y, 2, x, 2, dy, 2), LIB_BAD_ARGUMENT, "must not overlap");
         OK(lib_read_slope(c, &w));
         printf("%g %g %g", dx[0], dx[1], w);
     """
-    assert run(module, body, arch) == "15 600 81"
+    assert run(module, body, target) == "15 600 81"
 
 
 def test_each_instruction_set_computes_what_python_does():
@@ -135,7 +138,7 @@ def test_each_instruction_set_computes_what_python_does():
     assert (chosen[2] == "AVX-512") == ("avx512vl" in Path("/proc/cpuinfo").read_text())
 
 
-def test_scalars_vectors_structs_and_results(arch):
+def test_scalars_vectors_structs_and_results(target):
     @ti.dataclass
     class Inner:
         flag: ti.u1
@@ -177,10 +180,10 @@ def test_scalars_vectors_structs_and_results(arch):
         CHECK(sum == (1LL << 40) + 469 && v[0] == 1.5f && v[1] == -7);
         FAILS(lib_change(c, 0, 0, NULL, 0, 0, v, &out), LIB_BAD_ARGUMENT, "`o` is a null pointer");
     """
-    run(module_of(change, many, arch=arch), body, arch)
+    run(module_of(change, many, target=target), body, target)
 
 
-def test_arrays_are_checked_and_may_overlap(arch):
+def test_arrays_are_checked_and_may_overlap(target):
     @ti.kernel
     def copy(source: ti.types.ndarray(), target: ti.types.ndarray(ti.math.vec2, 2)):
         for i, j in target:
@@ -192,7 +195,7 @@ def test_arrays_are_checked_and_may_overlap(arch):
         for i in target:
             target[i] = source[i] + 1
 
-    module = module_of(chain, arch=arch)
+    module = module_of(chain, target=target)
     module.add_kernel(copy, {"source": ti.ndarray(ti.math.vec2, (1, 1))})
     body = """
         const float from[12] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
@@ -208,10 +211,10 @@ def test_arrays_are_checked_and_may_overlap(arch):
         FAILS(lib_copy(c, from, INT32_MAX, INT32_MAX, to, 1, 1), LIB_BAD_ARGUMENT, "at most");
         FAILS(lib_chain(NULL, from, 1, to, 1), LIB_BAD_ARGUMENT, "`context`");
     """
-    run(module, body, arch)
+    run(module, body, target)
 
 
-def test_faults_and_prints_read_as_in_python(arch, capsys):
+def test_faults_and_prints_read_as_in_python(target, capsys):
     ti.init(debug=True)
     x = ti.field(ti.i32, 4, offset=-2, name="x")
 
@@ -235,7 +238,7 @@ def test_faults_and_prints_read_as_in_python(arch, capsys):
         }
         OK(lib_sync(c));
     """
-    printed = run(module_of(risk, arch=arch), body, arch)
+    printed = run(module_of(risk, target=target), body, target)
     assert printed == capsys.readouterr().out
     assert "x[i] = 10 // i" in printed
     assert "The index [-5] is outside" in printed
@@ -280,7 +283,7 @@ def test_threads_of_a_cpp_program_have_contexts_with_their_own_options():
     assert "negative" in refused
 
 
-def test_fields_belong_to_their_context(arch):
+def test_fields_belong_to_their_context(target):
     planes = ti.Matrix.field(2, 3, ti.f32, (8, 9), offset=(-4, 0))
     pairs = ti.Struct.field({"a": ti.i16, "b": ti.f64}, shape=3)
     calls = ti.field(ti.i32, ())
@@ -291,7 +294,7 @@ def test_fields_belong_to_their_context(arch):
         planes[-4, 1][1, 0] += 1
         pairs[2].a = ti.cast(pairs[1].b, ti.i16)
 
-    module = module_of(step, arch=arch)
+    module = module_of(step, target=target)
     for name, field in {"planes": planes, "pairs": pairs, "calls": calls}.items():
         module.add_field(name, field)
     body = """
@@ -318,7 +321,7 @@ def test_fields_belong_to_their_context(arch):
         cell[0] = 4;
         FAILS(lib_get_planes(c, cell, 1, one), LIB_KERNEL_FAULT, "The index [4, 1");
     """
-    run(module, body, arch)
+    run(module, body, target)
 
 
 def make_forest():
@@ -336,11 +339,11 @@ def make_forest():
     return builder, far, items, packed, plain
 
 
-def test_trees_go_from_python_to_c_and_back(arch):
+def test_trees_go_from_python_to_c_and_back(target):
     forest, far, items, packed, plain = make_forest()
     far[-7, 3000], items[2, 3], packed[5], plain[1] = (1, 2), 9, -3, 200
     forest.save("python.tree")
-    module = ti.aot.Module(arch)
+    module = ti.aot.Module(target)
     module.add_tree("forest", forest)
     module.add_field("far", far)
     module.add_field("packed", packed)
@@ -368,7 +371,7 @@ def test_trees_go_from_python_to_c_and_back(arch):
         OK(lib_get_far(c, cells, 3, values));
         CHECK(values[0] == 5 && values[3] == 2 && values[5] == 4);
     """
-    run(module, body, arch)
+    run(module, body, target)
     with zipfile.ZipFile("python.tree") as ours, zipfile.ZipFile("same.tree") as theirs:
         assert ours.namelist() == theirs.namelist()
         assert all(ours.read(name) == theirs.read(name) for name in ours.namelist())
@@ -413,7 +416,7 @@ def test_a_damaged_file_changes_nothing():
     assert not list(Path().glob(".*partial"))
 
 
-def test_a_graph_is_one_function(arch):
+def test_a_graph_is_one_function(target):
     @ti.kernel
     def scale(x: ti.types.ndarray(), by: ti.math.vec2):
         for i in x:
@@ -429,7 +432,7 @@ def test_a_graph_is_one_function(arch):
     for _ in range(3):
         builder.dispatch(scale, x, ti.graph.Arg(kinds.MATRIX, "by", ti.math.vec2))
     builder.dispatch(draw, x, ti.graph.Arg(kinds.RWTEXTURE, "to", ndim=1, fmt=ti.Format.r32f))
-    module = ti.aot.Module(arch)
+    module = ti.aot.Module(target)
     module.add_graph("thrice", builder.compile())
     body = """
         float x[2] = {0, 1}, by[2] = {2, 1}, to[2];
@@ -437,7 +440,7 @@ def test_a_graph_is_one_function(arch):
         OK(lib_thrice(c, x, 2, by, to, 2));
         CHECK(to[0] == 7 && to[1] == 15);
     """
-    run(module, body, arch)
+    run(module, body, target)
 
 
 def test_templates_methods_packs_and_recursion():
@@ -531,7 +534,7 @@ def test_a_missing_gpu_is_a_status(gpu):
             x[i] = i
 
     tree = ti.root.hash(ti.i, 64).place(ti.field(ti.i32))
-    module = module_of(fill, arch=gpu)
+    module = module_of(fill, target=gpu)
     module.add_tree("tree", tree)
     command = build(module, "")
     hidden = {"VK_ICD_FILENAMES": "none.json", "CUDA_VISIBLE_DEVICES": ""}

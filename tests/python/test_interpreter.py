@@ -13,9 +13,11 @@ import weakref
 import numpy as np
 import pytest
 from random_kernels import compare
-from random_kernels.generator import generate
+from random_kernels.generator import Generator
 
 import taichi as ti
+
+pytestmark = pytest.mark.only_on("cpu")
 
 vec2 = ti.types.vector(2, ti.f32)
 
@@ -53,7 +55,7 @@ def lines_run(call, filename):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_kernels_compute_what_they_do_compiled(seed):
-    program = generate(seed)
+    program = Generator(seed).program()
     compiled, interpreted = (
         compare.run_compiled(program, seed, stray_writes="drop", interpret=interpret)
         for interpret in (False, True)

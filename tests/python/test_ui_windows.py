@@ -142,7 +142,6 @@ def test_the_camera_walks_and_turns(window, seat):
     assert list(front) == pytest.approx([-np.sin(turn), 0, np.cos(turn)], abs=1e-5)
 
 
-@pytest.mark.parametrize("arch", ["cpu", "vulkan"])
 def test_a_program_may_end_with_its_windows_open(run_python, tmp_path, arch):
     source = """
         import taichi as ti

@@ -1,5 +1,6 @@
 """The compiled kernels and the memory of a library, which it links with the runtime."""
 
+import contextlib
 import dataclasses
 import struct
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from taichi.aot.messages import Texts
 from taichi.lang import reports
 from taichi.lang.array_parameter import NamesTwin
 from taichi.lang.config import Arch, core_options
-from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.exception import TaichiGradientError, TaichiRuntimeError
 from taichi.lang.runtime import runtime
 from taichi.lang.specialization import Specializer
 from taichi.lang.trace import Fault, require_python_scope
@@ -71,7 +72,8 @@ class Library:
         arrays = [(x.pointer, slot, slot in written) for x, slot in slots if isinstance(x, Array)]
         careful = NONE
         if len(arrays) > 1 and any(is_written for *_, is_written in arrays) and not is_helper:
-            careful, _ = self._add_kernel(make, leaves, is_helper, overlaps=0)
+            with contextlib.suppress(TaichiGradientError):  # Then a call with overlap is refused.
+                careful, _ = self._add_kernel(make, leaves, is_helper, overlaps=0)
         return Step(
             number,
             careful,

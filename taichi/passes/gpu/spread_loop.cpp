@@ -4,7 +4,7 @@
 //                                       while t < iterations { i, j = ...t...; t += threads }
 //
 // So any number of threads does the whole loop, and the host need not know its bounds. A reduction
-// runs in a register, then through the subgroup, and then takes one atomic on its slot.
+// runs in a register, then through the subgroup and maybe the block, and then takes one atomic.
 #include "taichi/passes/gpu/spread_loop.h"
 
 #include "taichi/passes/rewriter.h"
@@ -18,15 +18,19 @@ constexpr int64_t kMaxNarrowCount = int64_t{1} << 31;
 
 class Spreader : public Rewriter {
  public:
-  Spreader(const Task& task, int frame_slot, bool has_subgroup_sums)
-      : Rewriter(task.function),
-        task_(task),
-        frame_slot_(frame_slot),
-        has_subgroup_sums_(has_subgroup_sums) {}
+  Spreader(const Task& task, int frame_slot, Gathering gathering)
+      : Rewriter(task.function), task_(task), frame_slot_(frame_slot), gathering_(gathering) {}
 
   Function spread() {
-    const Values totals = rewrite_block(source_.body());
-    for (size_t k = 0; k < totals.size(); ++k) hand_in(task_.reductions[k], totals[k]);
+    const Values shares = rewrite_block(source_.body());
+    if (gathering_ == Gathering::block && !shares.empty()) {
+      hand_in_by_block(shares);
+    } else {
+      for (size_t k = 0; k < shares.size(); ++k) {
+        const Reduction& reduction = task_.reductions[k];
+        combine(reduction, shares[k], frame_as(reduction.type), place_of(reduction));
+      }
+    }
     return finish({});
   }
 
@@ -112,40 +116,76 @@ class Spreader : public Rewriter {
     return b_.emit(collective, type, {zero, value, zero}, {.imm = int(what), .combiner = combiner});
   }
 
-  void hand_in(const Reduction& reduction, Op* share) {
+  const Buffer* frame_as(Type type) {
+    return b_.function().add_buffer({.storage = ir::Storage::shared,
+                                     .type = type.scalar,
+                                     .axes = {{{{1}, {1}}}},
+                                     .slot = frame_slot_});
+  }
+
+  static int64_t place_of(const Reduction& reduction) {
+    return reduction.slot * 8 / Type(reduction.type).bytes();
+  }
+
+  void update(const Reduction& reduction, Op* guard, Op* share, const Buffer* total, int64_t at) {
+    b_.emit(atomic, reduction.type, {guard, share, b_.zero(Scalar::i32)},
+            {.imm = at, .buffer = total, .combiner = reduction.combiner});
+  }
+
+  void combine(const Reduction& reduction, Op* share, const Buffer* total, int64_t at) {
     const Type type = reduction.type;
-    const Buffer* const slot = b_.function().add_buffer({.storage = ir::Storage::shared,
-                                                         .type = type.scalar,
-                                                         .axes = {{{{1}, {1}}}},
-                                                         .slot = frame_slot_});
-    const auto update = [&] {
+    const auto by_subgroup = [&] {
       Op* guard = b_.boolean(true);
-      if (has_subgroup_sums_ && type.bits() >= 32) {
+      if (gathering_ != Gathering::thread && type.bits() >= 32) {
         share = together(ir::Collective::reduce, type, share, reduction.combiner);
         guard = together(ir::Collective::elect, Scalar::u1, guard, constant);
       }
-      b_.emit(atomic, type, {guard, share, b_.zero(Scalar::i32)},
-              {.imm = reduction.slot * 8 / type.bytes(),
-               .buffer = slot,
-               .combiner = reduction.combiner});
+      update(reduction, guard, share, total, at);
       return Values{};
     };
     // The identity of these is NaN, and what a subgroup makes of NaNs alone is undefined.
     const bool skips_nan =
         type.is_float() && (reduction.combiner == min || reduction.combiner == max);
-    b_.branch(skips_nan ? b_.apply(eq, share, share) : b_.boolean(true), update,
+    b_.branch(skips_nan ? b_.apply(eq, share, share) : b_.boolean(true), by_subgroup,
               [] { return Values{}; });
+  }
+
+  void wait_for_block() {
+    b_.emit(barrier, {}, {b_.zero(Scalar::u32)}, {.imm = int(ir::Barrier::block)});
+  }
+
+  // Atomics on the block's memory, since nothing promises that a subgroup arrives here as one.
+  void hand_in_by_block(const Values& shares) {
+    Op* const zero = b_.zero(Scalar::i32);
+    Op* const leads = b_.apply(eq, thread_number(ir::Thread::in_block, Scalar::i32), zero);
+    std::vector<const Buffer*> totals;
+    for (const Reduction& reduction : task_.reductions) {
+      Buffer total = Buffer::local(reduction.type, {1});
+      total.storage = ir::Storage::block;
+      totals.push_back(b_.declare(std::move(total)));
+      b_.emit(store, {}, {leads, identity(b_, reduction.combiner, reduction.type), zero},
+              {.buffer = totals.back()});
+    }
+    wait_for_block();
+    for (size_t k = 0; k < shares.size(); ++k)
+      combine(task_.reductions[k], shares[k], totals[k], 0);
+    wait_for_block();
+    for (size_t k = 0; k < shares.size(); ++k) {
+      const Reduction& reduction = task_.reductions[k];
+      update(reduction, leads, b_.load(totals[k], {zero}), frame_as(reduction.type),
+             place_of(reduction));
+    }
   }
 
   const Task& task_;
   int frame_slot_;
-  bool has_subgroup_sums_;
+  Gathering gathering_;
 };
 
 }  // namespace
 
-void spread_loop(Task& task, int frame_slot, bool has_subgroup_sums) {
-  if (task.parallel) task.function = Spreader(task, frame_slot, has_subgroup_sums).spread();
+void spread_loop(Task& task, int frame_slot, Gathering gathering) {
+  if (task.parallel) task.function = Spreader(task, frame_slot, gathering).spread();
 }
 
 }  // namespace taichi::passes

@@ -123,7 +123,8 @@ class Driver : public gpu::Driver {
     cu_.check(cu_.device_name(name.data(), name.size() - 1, c_->device), "describe the device");
     properties_ = {.name = name.data(),
                    .identity = "sm_" + std::to_string(capability),
-                   .max_blocks = c_->attribute(kMaxGridX)};
+                   .max_blocks = c_->attribute(kMaxGridX),
+                   .resident_threads = int64_t{2048} * c_->attribute(kMultiprocessors)};
     cu_.check(cu_.device_memory(&properties_.largest_buffer, c_->device), "describe the device");
     c_->call("make a stream", cu_.create_stream, &stream_.handle, kStreamNonBlocking);
     for (Batch& batch : batches_) batch.end = make_event(kEventWithoutTiming);

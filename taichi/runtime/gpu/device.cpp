@@ -59,9 +59,8 @@ std::shared_ptr<Memory> Device::allocate(size_t bytes) {
 }
 
 std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) {
-  const auto largest =
-      static_cast<int64_t>(std::min<size_t>(driver_->properties().largest_buffer, INT64_MAX));
-  auto heap = std::make_shared<Heap>(plan, settings_.spare_heap_bytes, largest, pool_, *queue_);
+  auto heap = std::make_shared<Heap>(plan, settings_.spare_heap_bytes, driver_->properties(), pool_,
+                                     *queue_);
   std::erase_if(heaps_, [](const auto& other) { return other.expired(); });
   heaps_.push_back(heap);
   return heap;

@@ -50,6 +50,7 @@ struct Properties {
   std::string identity;  // Differs between devices and drivers that need different code.
   size_t largest_buffer;
   int64_t max_blocks;
+  int64_t resident_threads;   // About as many as it runs at once.
   bool is_processor = false;  // It only emulates a GPU.
 };
 

@@ -9,15 +9,24 @@ constexpr int64_t kMaxReviewPeriod = 32;
 
 int64_t top_of(const std::vector<int32_t>& words) { return words[0] * kUnit; }
 
+// Subgroups that race for a cell each take a block, and the losers' come back after the loop. So
+// even a full tree needs room for a few more blocks for each subgroup that runs at once.
+int64_t most_bytes_of(const HeapPlan& plan, int64_t spare_bytes, const Properties& device) {
+  const int64_t lost =
+      std::clamp(device.resident_threads / 4 * plan.zero_bytes, spare_bytes / 8, spare_bytes);
+  const auto largest = static_cast<int64_t>(std::min<size_t>(device.largest_buffer, INT64_MAX));
+  return std::min({plan.most_bytes, plan.full_bytes + lost, Ledger::kMaxBytes,
+                   largest - 2 * plan.zero_bytes}) /
+         kUnit * kUnit;
+}
+
 }  // namespace
 
-Heap::Heap(const HeapPlan& plan, int64_t spare_bytes, int64_t largest_buffer, Pool& pool,
+Heap::Heap(const HeapPlan& plan, int64_t spare_bytes, const Properties& device, Pool& pool,
            Queue& queue)
     : plan_(plan),
       spare_bytes_(spare_bytes),
-      most_bytes_(std::min({plan.most_bytes, plan.full_bytes + spare_bytes / 8, Ledger::kMaxBytes,
-                            largest_buffer - 2 * plan.zero_bytes}) /
-                  kUnit * kUnit),
+      most_bytes_(most_bytes_of(plan, spare_bytes, device)),
       pool_(pool),
       queue_(queue) {
   if (plan.fixed_bytes() > most_bytes_) throw std::bad_alloc();

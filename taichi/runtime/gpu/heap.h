@@ -9,7 +9,8 @@ namespace taichi::runtime::gpu {
 // launches. Only its device may call it.
 class Heap : public runtime::Heap {
  public:
-  Heap(const HeapPlan& plan, int64_t spare_bytes, int64_t largest_buffer, Pool& pool, Queue& queue);
+  Heap(const HeapPlan& plan, int64_t spare_bytes, const Properties& device, Pool& pool,
+       Queue& queue);
 
   void bind(Word* slots, size_t byte_offset, bool may_grow) override;
   void clear() override;

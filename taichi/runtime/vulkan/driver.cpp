@@ -81,6 +81,7 @@ class Driver : public gpu::Driver {
             std::string(std::begin(device.pipelineCacheUUID), std::end(device.pipelineCacheUUID)),
         .largest_buffer = connection_->largest_allocation,
         .max_blocks = device.limits.maxComputeWorkGroupCount[0],
+        .resident_threads = is_processor ? 4 << 10 : 256 << 10,  // Vulkan does not say.
         .is_processor = is_processor};
     const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, pushed_bytes()};
     const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
@@ -138,8 +139,7 @@ class Driver : public gpu::Driver {
           "make a pipeline cache");
 
     auto made = std::make_shared<Pipeline>(connection_);
-    made->resident_threads =
-        properties_.is_processor ? 4 << 10 : 256 << 10;  // Vulkan does not say.
+    made->resident_threads = properties_.resident_threads;
     const VkComputePipelineCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
