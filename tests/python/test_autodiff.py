@@ -63,13 +63,16 @@ def assert_all_modes_agree(x, loss, call, tolerance=1e-6):
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_random_kernels(seed, tmp_path):
+def test_random_kernels(seed, tmp_path, arch):
+    if arch != "cpu" and seed % 5 > 0:
+        pytest.skip("emulated GPUs take too long for all")
     random_gradients.check(seed, tmp_path)
 
 
 # Loops.
 
 
+@pytest.mark.usefixtures("not_on_old_lavapipe")
 @pytest.mark.parametrize("simd", ["auto", "off"])
 def test_a_loop_of_any_length(simd):
     ti.init(default_fp=ti.f64, simd=simd)
@@ -92,6 +95,7 @@ def test_a_loop_of_any_length(simd):
     assert_allclose(gradient(x, loss, iterate), [slopes[n] for n in lengths], 1e-7)
 
 
+@pytest.mark.usefixtures("not_on_old_lavapipe")
 def test_a_large_local_array_is_sorted_in_place():
     x, loss = variable(np.random.default_rng(0).normal(size=40)), variable(0)
 
@@ -129,6 +133,7 @@ def test_a_softmax_reduces_into_variables():
     assert_all_modes_agree(x, loss, softmax)
 
 
+@pytest.mark.only_on("cpu")
 def test_a_short_parallel_loop_that_relies_on_its_order():
     x, loss, chain = variable([0.9]), variable(0), variable(np.ones(30))
 
@@ -204,6 +209,7 @@ def test_the_adjoint_of_a_stencil(seed):
     assert_allclose(state.grad.to_numpy(), expected, atol=1e-12)
 
 
+@pytest.mark.only_on("cpu")
 def test_the_adjoint_of_a_stencil_has_no_atomics(capsys):
     ti.init(print_ir=True)
     u = ti.Vector.field(2, float, (4, 32, 32), needs_grad=True)

@@ -9,14 +9,19 @@ ROOT = Path(__file__).parents[2]
 
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOT_FOR = {
+    "docs/language.md": ["vulkan"],  # Recursion.
+    "docs/debugging.md": ["vulkan", "cuda"],  # The interpreter.
+    "docs/interop.md": ["vulkan", "cuda"],  # Views for NumPy.
+}
 
 
 @pytest.mark.parametrize(
     "page", [str(page.relative_to(ROOT)) for page in PAGES if "```python" in page.read_text()]
 )
 def test_the_examples_of_a_page_run(page, import_source, arch):
-    if (page, arch) == ("docs/language.md", "vulkan"):
-        pytest.skip("it shows recursion")
+    if arch in NOT_FOR.get(page, ()):
+        pytest.skip("it shows what this back end lacks")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     import_source("".join(examples))

@@ -32,6 +32,7 @@ def table(capsys, mode="count"):
     return sorted(re.split(r"  +", line.partition("] ")[2]) for line in lines if "_kernel_" in line)
 
 
+@pytest.mark.only_on("cpu")
 def test_rows_give_the_line_and_the_lanes_even_from_the_cache(import_source, capsys):
     for is_cached in (False, True):
         ti.init(kernel_profiler=True, simd="sse4")
@@ -82,6 +83,7 @@ def test_a_trace_has_tasks_in_order_and_steps_within_their_compilation(relax, tm
     assert sum(step["dur"] for step in steps) == pytest.approx(whole["dur"], abs=0.01)
 
 
+@pytest.mark.only_on("cpu")
 def test_records_are_bounded_and_counts_are_not():
     ti.init(kernel_profiler=True)
     x = ti.field(ti.i32, ())

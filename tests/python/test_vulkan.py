@@ -1,6 +1,7 @@
 """Choosing a device, and devices that are missing, lack features, run out of memory or are lost."""
 
 import ctypes
+import gc
 import os
 
 import numpy as np
@@ -33,6 +34,7 @@ def device(built_layer, monkeypatch):
     start()
     yield state
     ti.reset()
+    gc.collect()  # The remains of a trace may still name a tree.
     assert state.allocations == 0
 
 
