@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_FOR = {
-    "docs/language.md": ["vulkan"],  # Recursion.
+    "docs/language.md": ["vulkan", "cuda"],  # Recursion, and faults that are raised at once.
     "docs/debugging.md": ["vulkan", "cuda"],  # The interpreter.
     "docs/interop.md": ["vulkan", "cuda"],  # Views for NumPy.
 }
