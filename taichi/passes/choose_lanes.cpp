@@ -1,6 +1,8 @@
-// A vector of 32-bit values fills a register, unless the row is shorter than that. Gathers and
+// A vector of 32-bit values fills one register or two, unless the row is shorter. Gathers and
 // scatters cost more than scalar accesses do, so a loop that does little else stays scalar.
 #include "taichi/passes/choose_lanes.h"
+
+#include <numeric>
 
 #include "taichi/passes/cost.h"
 #include "taichi/passes/lane_shapes.h"
@@ -11,6 +13,8 @@ namespace {
 using namespace ir;
 
 constexpr int kMinLanes = 4;
+constexpr int kMinDoubledRow = 192;
+constexpr int kMaxDoubledOps = 600;  // Twice the code takes twice as long to compile.
 // In cycles a lane, where a scalar access counts as one.
 constexpr double kGatherCost = 4;
 constexpr double kCellCost = 3;
@@ -36,6 +40,60 @@ double vector_price(const Op& op, const LaneShapes& shapes, int lanes) {
   return price;
 }
 
+bool is_aligned(const Op& loop, int lanes) {
+  const Op& begin = *loop.operands.end()[-2];
+  return begin.is_constant() && begin.imm >= 0 && begin.imm % lanes == 0;
+}
+
+// The most vectors that are needed at once, if the ops ran straight through.
+int count_live_vectors(const Function& task, const Op& loop, const LaneShapes& shapes) {
+  std::vector<std::pair<int, int>> lives(task.op_count());
+  int now = 0;
+  const auto touch = [&](const Values& values) {
+    for (const Op* value : values) {
+      auto& [first, last] = lives[value->id];
+      if (shapes[value].kind <= Shape::linear || value->type.is_bool()) continue;
+      first = first == 0 ? now : first;
+      last = now;
+    }
+  };
+  const std::function<void(const Block&)> run = [&](const Block& block) {
+    ++now;
+    touch(block.params);
+    for (Op* op : block.ops) {
+      ++now;
+      touch(op->operands);
+      for (const Block* inner : op->blocks) run(*inner);
+      touch(op->blocks.empty() ? Values{op} : op->results);
+    }
+    touch(block.yields);
+  };
+  run(loop.body());
+  std::vector<int> changes(now + 1);
+  for (const auto& [first, last] : lives) {
+    ++changes[first];
+    --changes[last];
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::ranges::max(changes);
+}
+
+// Two registers for each value make two chains of arithmetic, which hide each other's delays.
+bool gains_from_two_registers(const Function& task, const Op& loop, const LaneShapes& shapes,
+                              int registers) {
+  int ops = 0;
+  bool is_plain = true;
+  walk(loop.body(), [&](const Op& op) {
+    ++ops;
+    const Reach reach = op.is_access() ? shapes.reach(op) : Reach::run;
+    is_plain &= (reach == Reach::run || reach == Reach::one_element) && op.kind != OpKind::atomic &&
+                (op.type.bits() < 64 || shapes[&op].kind <= Shape::linear);
+    is_plain &= !op.is_access() || !LaneShapes::is_per_lane(*op.buffer);
+  });
+  return is_plain && ops <= kMaxDoubledOps &&
+         2 * count_live_vectors(task, loop, shapes) <= registers;
+}
+
 }  // namespace
 
 void choose_lanes(Task& task, int register_bits) {
@@ -49,17 +107,21 @@ void choose_lanes(Task& task, int register_bits) {
   }
   while (lanes > kMinLanes && lanes / 2 >= row) lanes /= 2;
 
-  const Op& begin = *loop->operands.end()[-2];
-  const bool aligned = begin.is_constant() && begin.imm >= 0 && begin.imm % lanes == 0;
-  const LaneShapes shapes(task.function, *loop, aligned ? lanes : 1);
+  const LaneShapes shapes(task.function, *loop, is_aligned(*loop, lanes) ? lanes : 1);
   const double vector_cost =
       estimate_cost(loop->body(), [&](const Op& op) { return vector_price(op, shapes, lanes); });
   if (vector_cost > lanes * (estimate_cost(loop->body()) + info(OpKind::for_).cost)) {
     task.scalar_because = "its gathers and scatters outweigh its arithmetic";
     return;
   }
+  const bool has_long_rows =
+      row == INT64_MAX ? loop->body().params.size() == 1 : row >= kMinDoubledRow;
+  const int registers = register_bits >= 512 ? 32 : 16;
+  if (has_long_rows && task.kind == TaskKind::plain &&
+      gains_from_two_registers(task.function, *loop, shapes, registers))
+    lanes *= 2;
   task.lanes = lanes;
-  task.aligned = aligned;
+  task.aligned = is_aligned(*loop, lanes);
   task.ragged = row % lanes != 0;
 }
 

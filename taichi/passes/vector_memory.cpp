@@ -9,6 +9,7 @@ namespace {
 using namespace ir;
 
 constexpr size_t kMaxUpdatesInLoop = 8;
+constexpr int kMaxUnrolledUpdates = 4;  // In a task, as they take time to compile.
 
 // A run covers cells of `stride` elements, and an access takes one component of each.
 int64_t component_of(const VectorAccess& access) {
@@ -198,29 +199,26 @@ void VectorMemory::update_lane_by_lane(const Group& group) {
   Values vectors;
   for (const VectorAccess& access : group)
     vectors.insert(vectors.end(), {access.value, access.offsets});
-  for_each_lane(group[0].mask, vectors, [&](const Values& scalars) {
-    for (auto next = scalars.begin(); const VectorAccess& access : group) {
-      const Type result = access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();
-      b_.emit(access.kind, result, {b_.boolean(true), next[0], next[1]}, access.attributes);
-      next += 2;
-    }
-  });
+  // The loop over lanes would cost as much as one plain update does.
+  const bool unrolls = group.size() == 1 && group[0].kind == OpKind::accumulate &&
+                       ++unrolled_ <= kMaxUnrolledUpdates;
+  for_each_lane(
+      group[0].mask, vectors,
+      [&](const Values& scalars) {
+        for (auto next = scalars.begin(); const VectorAccess& access : group) {
+          const Type result =
+              access.kind == OpKind::atomic ? Type(access.value->type.scalar) : Type();
+          b_.emit(access.kind, result, {b_.boolean(true), next[0], next[1]}, access.attributes);
+          next += 2;
+        }
+      },
+      unrolls);
 }
 
 void VectorMemory::for_each_lane(Op* mask, const Values& vectors,
-                                 const std::function<void(const Values&)>& body) {
-  const auto run_lanes = [&] {
-    std::map<Op*, const Buffer*> copies;  // On the stack, where a lane can be picked at run time.
-    for (Op* vector : vectors) {
-      if (vector->is_constant() || copies.contains(vector)) continue;
-      copies[vector] = b_.function().add_buffer(Buffer::local(vector->type.scalar, {lanes_}));
-      b_.emit(OpKind::declare, {}, {}, {.imm = kUnfilled, .buffer = copies[vector]});
-      b_.emit(OpKind::store, {}, {b_.boolean(true, lanes_), vector, b_.zero(Scalar::i32)},
-              {.buffer = copies[vector]});
-    }
-    Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})},
-                             {.imm = kBounded})[0];
-    Op* const lane = b_.cast(b_.apply(OpKind::ctz, left), Scalar::i32);
+                                 const std::function<void(const Values&)>& body, bool unrolls) {
+  std::map<Op*, const Buffer*> copies;  // On the stack, where a lane can be picked at run time.
+  const auto run_lane = [&](Op* lane) {
     std::map<Op*, Op*> picked;
     Values scalars;
     for (Op* vector : vectors) {
@@ -230,11 +228,30 @@ void VectorMemory::for_each_lane(Op* mask, const Values& vectors,
       scalars.push_back(scalar);
     }
     body(scalars);
+  };
+  const auto run_all = [&] {
+    for (int lane = 0; lane < lanes_; ++lane) run_lane(b_.integer(Scalar::i32, lane));
+    return Values{};
+  };
+  const auto run_some = [&] {
+    Op* const left = b_.open(OpKind::while_, {b_.emit(OpKind::lane_bits, Scalar::u32, {mask})},
+                             {.imm = kBounded})[0];
+    run_lane(b_.cast(b_.apply(OpKind::ctz, left), Scalar::i32));
     Op* const rest = b_.both(left, b_.apply_constant(OpKind::add, left, -1));
     b_.close({b_.cast(rest, Scalar::u1), rest});
     return Values{};
   };
-  b_.branch(any(mask), run_lanes, [] { return Values{}; });
+  const auto run_any = [&] {
+    for (Op* vector : vectors) {
+      if (vector->is_constant() || copies.contains(vector)) continue;
+      copies[vector] = b_.function().add_buffer(Buffer::local(vector->type.scalar, {lanes_}));
+      b_.emit(OpKind::declare, {}, {}, {.imm = kUnfilled, .buffer = copies[vector]});
+      b_.emit(OpKind::store, {}, {b_.boolean(true, lanes_), vector, b_.zero(Scalar::i32)},
+              {.buffer = copies[vector]});
+    }
+    return b_.branch(unrolls ? any(b_.negate(mask)) : b_.boolean(true), run_some, run_all);
+  };
+  b_.branch(any(mask), run_any, [] { return Values{}; });
 }
 
 }  // namespace taichi::passes

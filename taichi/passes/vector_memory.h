@@ -30,8 +30,9 @@ class VectorMemory {
   void flush(const ir::Buffer* buffer = nullptr);
 
   // Emits a loop over the lanes of the mask, whose body gets each vector's value in that lane.
+  // If it `unrolls`, a full mask takes straight code.
   void for_each_lane(ir::Op* mask, const ir::Values& vectors,
-                     const std::function<void(const ir::Values&)>& body);
+                     const std::function<void(const ir::Values&)>& body, bool unrolls = false);
 
   ir::Op* any(ir::Op* mask);
   ir::Op* splat(ir::Op* scalar);
@@ -53,6 +54,7 @@ class VectorMemory {
 
   ir::Builder& b_;
   int lanes_;
+  int unrolled_ = 0;
   std::vector<Group> held_;
 };
 

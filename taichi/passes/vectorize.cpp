@@ -33,7 +33,16 @@ class Vectorizer : public Rewriter {
         ragged_(task.ragged),
         shapes_(task.function, loop, task.aligned ? task.lanes : 1),
         vectors_(task.function.op_count()),
-        memory_(b_, lanes_) {}
+        is_used_(task.function.op_count()),
+        memory_(b_, lanes_) {
+    const auto note = [&](const Values& values) {
+      for (const Op* value : values) is_used_[value->id] = true;
+    };
+    ir::walk(task.function.body(), [&](const Op& op) {
+      note(op.operands);
+      for (const Block* block : op.blocks) note(block->yields);
+    });
+  }
 
  private:
   Buffer adapt(const Buffer& buffer) override {
@@ -320,8 +329,21 @@ class Vectorizer : public Rewriter {
     return results;
   }
 
-  // A `while` that carries the mask, a count of trips, each carried value as every lane last saw
-  // it, and the uniform ones again as scalars.
+  // The value in those lanes where `test` holds.
+  static Op* given(const Op* test, Op* value) {
+    while (value->kind == select && value->operands[0] == test) value = value->operands[1];
+    return value;
+  }
+
+  // Whether a carried value goes on changing in lanes that have left, so that the next trip need
+  // not wait for the mask. A result then takes a second register, which pays for a counter.
+  bool runs_on(const Op& loop, size_t k) const {
+    const Op* const param = loop.carried(loop.body().params)[k];
+    return shapes_.is_uniform(param) || param->type.is_integer() || !is_used_[loop.results[k]->id];
+  }
+
+  // A `while` that carries the mask, a count of trips, and each carried value twice: as it runs on,
+  // and as every lane last saw it. The form that is not needed dies.
   Values divergent_loop(const Op& op) {
     const Block& body = op.body();
     const auto params = op.carried(body.params);
@@ -342,7 +364,7 @@ class Vectorizer : public Rewriter {
       const auto kept = std::span(state).subspan(params.size(), params.size());
       for (size_t k = 0; k < params.size(); ++k) {
         receive(params.subspan(k, 1),
-                shapes_.is_uniform(params[k]) ? std::span(state).subspan(k) : kept.subspan(k));
+                runs_on(op, k) ? std::span(state).subspan(k) : kept.subspan(k));
       }
       if (counted) {
         const Op* const index = body.params[0];
@@ -352,14 +374,17 @@ class Vectorizer : public Rewriter {
       }
       widen_block(body);
 
-      Op* staying = b_.both(mask_, wide(body.yields[0]));
+      Op* const goes_on = wide(body.yields[0]);
+      Op* staying = b_.both(mask_, goes_on);
       if (counted) {
         Op* const next = b_.apply_constant(add, vectors_[body.params[0]->id], 1);
         staying = b_.both(staying, b_.apply(lt, next, wide(op.operands[1])));
       }
       Values yields = forms_for(params, op.carried(body.yields));
       for (size_t k = 0; k < params.size(); ++k) {
-        yields.push_back(b_.select(mask_, wide(op.carried(body.yields)[k]), kept[k]));
+        Op* const next = wide(op.carried(body.yields)[k]);
+        if (!shapes_.is_uniform(params[k])) yields[k] = given(goes_on, next);
+        yields.push_back(b_.select(mask_, next, kept[k]));
       }
       yields.insert(yields.end(), {staying, b_.apply_constant(add, trips, 1)});
       yields.insert(yields.begin(), memory_.any(staying));
@@ -378,6 +403,7 @@ class Vectorizer : public Rewriter {
   bool ragged_;
   LaneShapes shapes_;
   Values vectors_;  // Of values that are not uniform. `get` gives the scalar forms.
+  std::vector<bool> is_used_;
   VectorMemory memory_;
   Op* mask_ = nullptr;
   Op* in_bounds_ =

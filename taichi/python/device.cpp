@@ -93,10 +93,9 @@ void deliver(const runtime::Context& context, runtime::Word tag) {
 }
 
 void bind_device(py::module_& module) {
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11's signature
   py::register_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const runtime::DeviceError& error) {
       py::set_error(py::module_::import("taichi.lang.exception").attr("TaichiDeviceError"),
                     error.what());

@@ -39,7 +39,8 @@ using Word = uint64_t;
 template <class T>
 T read_as(const void* address) {
   T value;
-  std::memcpy(&value, address, sizeof value);
+  std::memcpy(&value, address,
+              sizeof(T));  // NOLINT(bugprone-sizeof-expression): it may be an address
   return value;
 }
 

@@ -99,13 +99,13 @@ TEST(Vectorize, RunsADivergentLoopUntilNoLaneIsLeft) {
     store @x[%i], %end)"),
             vector_loop(R"(
     %start:i32x4 = load @x[%i]
-    %end:i32x4, %last:u1x4 = while %start, true:u1x4 { |%n:i32x4, %active:u1x4|
+    %a:i32x4, %end:i32x4, %b:u1x4 = while %start, %start, true:u1x4 { |%n:i32x4, %seen:i32x4, %active:u1x4|
       %half:i32x4 = shr %n, 1:i32x4
       %large:u1x4 = lt 9:i32x4, %half
       %staying:u1x4 = and %active, %large
-      %kept:i32x4 = select %active, %half, %n
+      %kept:i32x4 = select %active, %half, %seen
       %any:u1 = reduce<or> %staying
-      yield %any, %kept, %staying
+      yield %any, %half, %kept, %staying
     }
     store @x[%i], %end)"));
 }

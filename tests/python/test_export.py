@@ -97,10 +97,10 @@ def test_a_gradient_kernel(target):
     module.add_field("slope", weight.grad)
     body = """
         float x[2] = {1, 2}, y[2] = {0, 0}, dx[2] = {0, 0}, dy[2] = {1, 10}, w = 5;
-        OK(lib_write_weight(c, &w));
+        OK(lib_write_weight(c, &w, 1));
         OK(lib_cube_grad(c, x, 2, y, 2, dx, 2, dy, 2));
         FAILS(lib_cube_grad(c, x, 2, y, 2, x, 2, dy, 2), LIB_BAD_ARGUMENT, "must not overlap");
-        OK(lib_read_slope(c, &w));
+        OK(lib_read_slope(c, &w, 1));
         printf("%g %g %g", dx[0], dx[1], w);
     """
     assert run(module, body, target) == "15 600 81"

@@ -37,7 +37,7 @@ def test_a_bounding_box_is_a_vectorised_reduction(widths):
         return box
 
     assert enclose().to_dict() == {"lower": cloud.min(0).tolist(), "upper": cloud.max(0).tolist()}
-    assert widths() == ["4 lanes"]
+    assert widths() == ["8 lanes"]
 
 
 def test_an_argmin_runs_in_order(not_on_old_lavapipe, widths):
@@ -158,7 +158,7 @@ def test_a_loop_after_a_return_is_skipped_and_still_parallel(widths):
 
     assert [add(-5), add(2), add(3)] == [-1, 2, 5]
     assert (x.to_numpy() == 5).all()
-    assert widths() == ["4 lanes"]
+    assert widths() == ["8 lanes"]
 
 
 def test_early_exits_mean_what_they_mean_in_python():
@@ -332,3 +332,28 @@ def test_an_array_in_a_branch_of_an_unrolled_loop():
 
     fill(3)
     assert out.to_numpy().tolist() == [57, 60, 63, 0]
+
+
+def test_a_loop_of_few_values_and_long_rows_takes_two_registers(widths):
+    steps, counts = ti.field(ti.i32, 1003), ti.field(ti.i32, 7)
+
+    @ti.kernel
+    def collatz():
+        for i in steps:
+            n, count = i + 1, 0
+            while n != 1:
+                n = n // 2 if n % 2 == 0 else 3 * n + 1
+                count += 1
+            steps[i] = count
+        for i in steps:
+            if steps[i] != 20:
+                counts[steps[i] % 7] += 1
+
+    def in_python(n):
+        return 0 if n == 1 else 1 + in_python(3 * n + 1 if n % 2 else n // 2)
+
+    collatz()
+    assert widths() == ["8 lanes", mock.ANY]
+    expected = np.array([in_python(n) for n in range(1, 1004)])
+    assert np.array_equal(steps.to_numpy(), expected)
+    assert np.array_equal(counts.to_numpy(), np.bincount(expected[expected != 20] % 7))

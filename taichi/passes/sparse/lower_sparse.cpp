@@ -79,8 +79,8 @@ class SparseLowering : public Rewriter {
     TreeCode& code = code_of(op);
     const int node = op.buffer->node;
     Op* const runs = b_.apply(lt, get(op.operands[0]), get(op.operands[1]));
-    loop_.emplace(code, node, listed_gate(code.tree(), node), runs,
-                  ir::Attributes{.imm = op.imm, .site = op.site});
+    loop_ = std::make_unique<CellLoop>(code, node, listed_gate(code.tree(), node), runs,
+                                       ir::Attributes{.imm = op.imm, .site = op.site});
     for (auto& entry : codes_) loop_->teach(entry.second);
     for (auto param = op.body().params.begin(); const int axis : code.tree().axes(node)) {
       loop_axes_[*param] = axis;
@@ -302,7 +302,7 @@ class SparseLowering : public Rewriter {
   std::map<std::pair<int, Scalar>, int> copy_slots_;
   std::map<const Buffer*, const Buffer*>
       views_;  // Each field keeps a buffer, as none aliases another.
-  std::optional<CellLoop> loop_;
+  std::unique_ptr<CellLoop> loop_;
   std::map<const Op*, int> loop_axes_;
   std::vector<Known> known_;
   std::set<std::tuple<const TreeCode*, int, bool>> fetched_;

@@ -183,6 +183,7 @@ class Upkeep {
 
   void retire_links(TreeCode& code, int node, const Link& link) {
     std::vector<int64_t> extents;
+    extents.reserve(link.digits.size());
     for (const auto& digit : link.digits) extents.push_back(digit.first);
     const auto [block, counters] = open_retired(code, node, extents);
     Address address{block, tree_[node].header_bytes() + link.bytes};

@@ -93,6 +93,7 @@ uint32_t Connection::memory_type(const VkMemoryRequirements& needs, bool for_hos
 }
 
 void Connection::note_properties(VkPhysicalDevice physical) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it
   VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
   VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
                                          &v12};
