@@ -321,7 +321,8 @@ def check(seed, folder):
     spec = importlib.util.spec_from_file_location(path.stem, path)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     simd = ("auto", "off", "avx2", "sse4")[seed % 4]
-    ti.init(default_fp=ti.f64, simd=simd, verify_ir=True, offline_cache=False)
+    # A tape fuses no products, and a chaotic kernel would magnify the difference.
+    ti.init(default_fp=ti.f64, simd=simd, fast_math=False, verify_ir=True, offline_cache=False)
     found = slopes(module.run, seed)
     exact, scale = found["forward"], 1 + abs(found["forward"])
     rounding = (1e-9 + 1e-16 * scale) * scale  # A steep slope magnifies rounding errors too.
