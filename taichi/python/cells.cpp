@@ -9,10 +9,10 @@ namespace {
 using runtime::Memory;
 
 std::byte* locate(const Cells& cells, PyObject* key) {
-  if (!cells.allocation || !cells.allocation->is_host() || cells.component_axes > 0) return nullptr;
+  if (!cells.allocation || !cells.allocation->is_host()) return nullptr;
   const bool is_tuple = PyTuple_CheckExact(key);
   const Py_ssize_t count = is_tuple ? PyTuple_GET_SIZE(key) : key == Py_None ? 0 : 1;
-  if (count != std::ssize(cells.axes)) return nullptr;
+  if (count != std::ssize(cells.axes) - cells.component_axes) return nullptr;
   int64_t offset = 0;
   for (Py_ssize_t k = 0; k < count; ++k) {
     PyObject* const item = is_tuple ? PyTuple_GET_ITEM(key, k) : key;
@@ -29,8 +29,10 @@ std::byte* locate(const Cells& cells, PyObject* key) {
 PyObject* get_item(PyObject* self, PyObject* key) {
   return run_slot<PyObject*>(nullptr, [&] {
     const auto& cells = py::handle(self).cast<const Cells&>();
-    if (const std::byte* address = locate(cells, key)) return to_python(cells.element, address);
-    return py::handle(self).attr("_read")(py::handle(key)).release().ptr();
+    const std::byte* const address = locate(cells, key);
+    if (address == nullptr) return py::handle(self).attr("_read")(py::handle(key)).release().ptr();
+    if (cells.component_axes == 0) return to_python(cells.element, address);
+    return py::handle(self).attr("_read_at")(address - cells.allocation->data()).release().ptr();
   });
 }
 
@@ -39,6 +41,10 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     if (value == nullptr)
       throw py::type_error("an element of a field or ndarray cannot be deleted");
     const auto& cells = py::handle(self).cast<const Cells&>();
+    if (const std::byte* at = cells.component_axes > 0 ? locate(cells, key) : nullptr) {
+      py::handle(self).attr("_write_at")(at - cells.allocation->data(), py::handle(value));
+      return 0;
+    }
     // Converting anything else could run Python code, which might free the memory.
     std::byte* const address =
         PyFloat_Check(value) || PyLong_Check(value) ? locate(cells, key) : nullptr;

@@ -247,3 +247,19 @@ def test_an_image_keeps_its_pixels_and_has_y_upwards(tmp_path):
     with Image.open(tmp_path / "picture.png") as image:
         assert image.getpixel((1, 0)) == tuple(pixels[1, 2])
     np.testing.assert_array_equal(ti.tools.imresize(pixels, 8, 6)[::2, 1::2], pixels)
+
+
+@pytest.mark.parametrize("node", ["dense", "pointer"])
+def test_a_write_to_a_row_of_an_element_reaches_the_field(node):
+    m, v = ti.Matrix.field(2, 2, ti.i32), ti.Vector.field(2, ti.i32)
+    getattr(ti.root, node)(ti.i, 4).place(m, v)
+    m[3][1, :][0] = 5
+    m[3][0, 1] = 7
+    assert m[3].to_list() == [[0, 7], [5, 0]]
+    assert isinstance(v[0], ti.Vector)
+
+
+def test_a_large_field_is_filled_with_a_vector():
+    v = ti.Vector.field(3, ti.i16, (301, 307))
+    v.fill([1, 2, 3])
+    assert (v.to_numpy() == [1, 2, 3]).all()

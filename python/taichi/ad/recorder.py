@@ -11,7 +11,8 @@ import numpy as np
 
 from taichi.ad.derivatives import Footprint
 from taichi.ad.twins import twin_of, whole_of
-from taichi.lang.container import Container, DetachedElement
+from taichi.lang.container import Container
+from taichi.lang.detached import detach
 from taichi.lang.exception import TaichiGradientError, TaichiRuntimeError
 from taichi.lang.field import Field
 from taichi.lang.iteration import grouped
@@ -142,7 +143,7 @@ class Recorder:
     def _on_getitem(self, method: Any, target: Any, key: Any) -> Any:
         element = method(target, key)
         is_view = isinstance(element, Matrix)  # Whose writes would pass us by.
-        return DetachedElement.of(np.array(element), target, key) if is_view else element
+        return detach(element.entries.copy(), target, key) if is_view else element
 
     def _on_write_part(self, method: Any, target: Any, key: Any, element: Any, part: Any) -> None:
         self._write(method, target, (key, np.array(element), part), key, part)

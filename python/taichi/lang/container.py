@@ -9,6 +9,7 @@ import numpy as np
 
 from taichi import _core
 from taichi.lang.copying import copy_into
+from taichi.lang.detached import detach
 from taichi.lang.device_layout import DeviceElements
 from taichi.lang.dtype import DataType
 from taichi.lang.exception import (
@@ -17,7 +18,6 @@ from taichi.lang.exception import (
     TaichiRuntimeTypeError,
 )
 from taichi.lang.layout import MAX_AXES, MAX_EXTENT, Layout
-from taichi.lang.matrix import Matrix
 from taichi.lang.recording import recorded
 from taichi.lang.runtime import cook_dtype, runtime
 from taichi.lang.shareable import Shareable
@@ -45,23 +45,6 @@ def _numbers(given: Any) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise TaichiRuntimeTypeError(f"Numbers are needed here, not {given!r:.80}.")
     return array
-
-
-class DetachedElement(Matrix):
-    """A copy of an element, which writes each change through to its field."""
-
-    _home: tuple["Container", Any]
-
-    @classmethod
-    def of(cls, entries: Any, home: "Container", key: Any) -> Any:  # type: ignore[override]
-        element = cls(np.reshape(entries, home._element_shape))
-        element._home = (home, key)
-        return element
-
-    def __setitem__(self, key: Any, item: Any) -> None:
-        super().__setitem__(key, item)
-        home, cell = self._home
-        home._write_part(cell, self, self._key(key))
 
 
 class Container(_core.Cells, Shareable):
@@ -171,10 +154,19 @@ class Container(_core.Cells, Shareable):
             )
         return cell
 
+    def _read_at(self, byte_offset: int) -> Any:
+        """The base class has found a vector or matrix, so far into the allocation."""
+        require_python_scope("Python's indexing of a field")
+        return Tensor.view(self._layout.element_at(byte_offset, self._element_shape))
+
+    def _write_at(self, byte_offset: int, element: Any) -> None:
+        require_python_scope("Python's indexing of a field")
+        self._layout.element_at(byte_offset, self._element_shape)[...] = self._as_element(element)
+
     def _read(self, key: Any) -> Any:
         if not self._layout.allocation.is_host:
             copy = self._on_device.read(self._cell(key))
-            return DetachedElement.of(copy, self, key) if self._element_shape else copy.item()
+            return detach(copy, self, key) if self._element_shape else copy.item()
         element = self._layout.element(self._cell(key))
         return Tensor.view(element) if self._element_shape else element.item()
 
@@ -199,7 +191,7 @@ class Container(_core.Cells, Shareable):
 
     @recorded
     def _write_part(self, key: Any, element: Any, _part: Any) -> None:
-        """`_part` indexes the components that have changed. Only a recorder needs to know."""
+        """`_part` marks the components that have changed. Only a recorder needs to know."""
         self[key] = element
 
     def _read_all(self) -> np.ndarray:

@@ -25,6 +25,15 @@ def copy_into(target: np.ndarray, source: np.ndarray) -> None:
         with np.errstate(invalid="ignore", over="ignore"):
             target[...] = source
         return
+    is_element = 0 < source.ndim < target.ndim and target.shape[-source.ndim :] == source.shape
+    if is_element and target.flags.c_contiguous:
+        # NumPy would take a few numbers at a time, so the element is first repeated along a row.
+        cells = target.size // source.size
+        repeats = min(cells, _BYTES_AT_ONCE // 16 // source.nbytes + 1)
+        flat, row = target.reshape(-1), np.tile(source.ravel(), repeats)
+        whole = cells // repeats * row.size
+        copy_into(flat[whole:], row[: flat.size - whole])
+        target, source = flat[:whole].reshape(-1, row.size), row
     source = np.broadcast_to(source, target.shape)
     count = max(
         1,

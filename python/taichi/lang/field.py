@@ -11,8 +11,9 @@ import numpy as np
 from taichi.lang import layout as layouts
 from taichi.lang import sparse_ops
 from taichi.lang.compound_types import MatrixType, StructType, element_type
-from taichi.lang.container import Container, DetachedElement, as_shape
+from taichi.lang.container import Container, as_shape
 from taichi.lang.copying import copy_into
+from taichi.lang.detached import detach
 from taichi.lang.exception import TaichiIndexError, TaichiRuntimeError, TaichiSyntaxError
 from taichi.lang.place import Indexed, Place, as_index
 from taichi.lang.quant_types import QuantType
@@ -286,7 +287,7 @@ class LeafField(Field):
         if not self._is_indirect:
             return super()._read(key)
         values = _transfer().gather(self, np.array([self._cell(key)], np.int32))
-        return DetachedElement.of(values, self, key) if self._element_shape else values.item()
+        return detach(values, self, key) if self._element_shape else values.item()
 
     def _write(self, key: Any, element: Any) -> None:
         if not self._is_indirect:
@@ -523,7 +524,7 @@ class MatrixField(LeafField):
     def _read(self, key: Any) -> Any:
         if not self._parts or self._is_indirect:
             return super()._read(key)
-        return DetachedElement.of([part[key] for part in self._all_parts()], self, key)
+        return detach([part[key] for part in self._all_parts()], self, key)
 
     def _write(self, key: Any, element: Any) -> None:
         if not self._parts or self._is_indirect:

@@ -109,6 +109,11 @@ class Layout:
         key: Any = (*cell, ...)
         return self.view[key]
 
+    def element_at(self, byte_offset: int, shape: Shape) -> np.ndarray:
+        strides = self.view.strides[-len(shape) :]
+        memory: Any = self.allocation
+        return np.ndarray(shape, self.dtype.numpy, memory, byte_offset, strides)
+
     def component(self, key: Shape) -> "Layout":
         cell_axes = len(self.axes) - len(key)
         offset = sum(
