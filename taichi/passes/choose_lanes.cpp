@@ -79,8 +79,9 @@ int count_live_vectors(const Function& task, const Op& loop, const LaneShapes& s
 }
 
 // Two registers for each value make two chains of arithmetic, which hide each other's delays.
-bool gains_from_two_registers(const Function& task, const Op& loop, const LaneShapes& shapes,
-                              int registers) {
+bool gains_from_two_registers(const Function& task, const Op& loop, int lanes, int registers) {
+  // What is a run in one register may be a gather in two, as in a block of that width.
+  const LaneShapes shapes(task, loop, is_aligned(loop, 2 * lanes) ? 2 * lanes : 1);
   int ops = 0;
   bool is_plain = true;
   walk(loop.body(), [&](const Op& op) {
@@ -118,7 +119,7 @@ void choose_lanes(Task& task, int register_bits) {
       row == INT64_MAX ? loop->body().params.size() == 1 : row >= kMinDoubledRow;
   const int registers = register_bits >= 512 ? 32 : 16;
   if (has_long_rows && task.kind == TaskKind::plain &&
-      gains_from_two_registers(task.function, *loop, shapes, registers))
+      gains_from_two_registers(task.function, *loop, lanes, registers))
     lanes *= 2;
   task.lanes = lanes;
   task.aligned = is_aligned(*loop, lanes);

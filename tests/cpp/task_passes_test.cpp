@@ -198,6 +198,15 @@ TEST(ChooseLanes, FillsARegisterUnlessRowsAreShort) {
             8);
 }
 
+TEST(ChooseLanes, TakesTwoRegistersOnlyIfTheirAccessesAreRuns) {
+  const auto lanes_in_blocks_of = [](int cells) {
+    return lanes_of("field @x:i32[1024*1] at $1\n parallel 0, 256 { |%i:i32|\n %j:i32 = and %i, " +
+                    std::to_string(cells - 1) + "\n %a:i32 = load @x[%j]\n store @x[%i], %a\n}");
+  };
+  EXPECT_EQ(lanes_in_blocks_of(32), 32);
+  EXPECT_EQ(lanes_in_blocks_of(16), 16);
+}
+
 TEST(ChooseLanes, LeavesAChainOfGathersScalar) {
   EXPECT_EQ(
       lanes_of(loop_over(
