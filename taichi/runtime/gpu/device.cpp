@@ -131,7 +131,11 @@ void Device::launch(const Launch& launch, Context& context) {
   prepare(launch);
   if (kernel.tasks.empty()) return;
   for (const HostArray& array : launch.lent_arrays) {
-    if (array.lowest != nullptr) driver_->borrow(reinterpret_cast<Word>(array.lowest));
+    if (array.lowest != nullptr) {
+      driver_->borrow(reinterpret_cast<Word>(array.lowest));
+    } else {  // An empty array has no memory, but a load out of bounds reads a first cell.
+      launch.frame[array.slot] = mailbox_->address;
+    }
   }
   const std::vector<Staged> staged = stage(launch);
   std::vector<std::shared_ptr<Memory>> temporaries;
