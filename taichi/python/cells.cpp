@@ -72,8 +72,7 @@ void bind_cells(py::module_& module) {
       .def_property_readonly("is_host", &Memory::is_host)
       .def_property_readonly("size", &Memory::size)
       .def_property_readonly(
-          "address",
-          [](const Memory& memory) { return reinterpret_cast<uintptr_t>(memory.data()); })
+          "address", [](Memory& memory) { return reinterpret_cast<uintptr_t>(memory.share()); })
       .def("retire", &Memory::retire)
       .def_buffer([](const Memory& memory) {
         return py::buffer_info(reinterpret_cast<uint8_t*>(memory.data()),

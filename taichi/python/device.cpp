@@ -48,7 +48,9 @@ void transfer(Program& program, const Work& work) {
 void download(Program& program, const Memory& memory, size_t offset, Bytes& bytes) {
   const auto host = std::as_writable_bytes(std::span(bytes.mutable_data(), bytes.size()));
   const Spot spot = spot_of(memory, offset, host.size());
-  transfer(program, [&](auto& queue) { queue.download(host, spot); });
+  const bool is_shared = memory.shared();
+  transfer(program,
+           [&](auto& queue) { is_shared ? queue.fetch(host, spot) : queue.download(host, spot); });
 }
 
 void upload(Program& program, const Memory& memory, size_t offset, const Bytes& bytes) {

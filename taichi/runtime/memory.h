@@ -24,6 +24,13 @@ class Memory {
     write_as(slots, data_ + byte_offset);
   }
 
+  // Its address, for another library, which from now on may write to it at any time.
+  std::byte* share() {
+    shared_ = true;
+    return data_;
+  }
+  bool shared() const { return shared_; }
+
   // Its fields were destroyed. Views may keep the memory, but no kernel may use it.
   void retire() { retired_ = true; }
   bool retired() const { return retired_; }
@@ -33,6 +40,7 @@ class Memory {
   size_t size_ = 0;
 
  private:
+  bool shared_ = false;
   bool retired_ = false;
 };
 

@@ -28,7 +28,9 @@ class Queue {
 
   // The bytes are taken at once, and arrive in order with the commands.
   void upload(Spot to, std::span<const std::byte> bytes);
-  // Waits for all commands so far. Small reads are served from pages that earlier ones brought.
+  // Waits for all commands so far.
+  void fetch(std::span<std::byte> bytes, Spot from);
+  // The same, but small reads are served from pages that earlier ones brought.
   void download(std::span<std::byte> bytes, Spot from);
 
   void upload_frame(Spot frame, std::span<const Word> words);
@@ -63,7 +65,6 @@ class Queue {
   void retire(int number);
   void order(std::span<const Touch> touches);
   void order_transfer();
-  void fetch(std::span<std::byte> bytes, Spot from);
   template <class Call>
   auto guarded(const Call& call);
 
