@@ -118,7 +118,10 @@ struct Graph : gpu::Recording {
 class Driver : public gpu::Driver {
  public:
   Driver(std::shared_ptr<Connection> connection, int capability, int64_t stack_bytes)
-      : c_(std::move(connection)), stack_bytes_(stack_bytes), stream_(c_, cu_.destroy_stream) {
+      : c_(std::move(connection)),
+        stack_bytes_(stack_bytes),
+        stream_(c_, cu_.destroy_stream),
+        recorder_(c_, cu_.destroy_stream) {
     std::array<char, 256> name{};
     cu_.check(cu_.device_name(name.data(), name.size() - 1, c_->device), "describe the device");
     properties_ = {.name = name.data(),
@@ -126,7 +129,9 @@ class Driver : public gpu::Driver {
                    .max_blocks = c_->attribute(kMaxGridX),
                    .resident_threads = int64_t{2048} * c_->attribute(kMultiprocessors)};
     cu_.check(cu_.device_memory(&properties_.largest_buffer, c_->device), "describe the device");
-    c_->call("make a stream", cu_.create_stream, &stream_.handle, kStreamNonBlocking);
+    // It keeps in order with the default stream, where other libraries work on views of our memory.
+    c_->call("make a stream", cu_.create_stream, &stream_.handle, 0U);
+    c_->call("make a stream", cu_.create_stream, &recorder_.handle, kStreamNonBlocking);
     for (Batch& batch : batches_) batch.end = make_event(kEventWithoutTiming);
   }
 
@@ -216,14 +221,17 @@ class Driver : public gpu::Driver {
 
   std::shared_ptr<gpu::Recording> record(const std::function<void()>& commands) override {
     Owned<> graph(c_, cu_.destroy_graph);
-    c_->call("record a graph", cu_.begin_capture, stream_.handle, kCaptureThreadLocal);
+    c_->call("record a graph", cu_.begin_capture, recorder_.handle, kCaptureThreadLocal);
+    std::swap(stream_.handle, recorder_.handle);
     try {
       commands();
     } catch (...) {  // While it captures, this thread could not even free memory.
-      c_->attempt(cu_.end_capture, stream_.handle, &graph.handle);
+      std::swap(stream_.handle, recorder_.handle);
+      c_->attempt(cu_.end_capture, recorder_.handle, &graph.handle);
       throw;
     }
-    c_->call("record a graph", cu_.end_capture, stream_.handle, &graph.handle);
+    std::swap(stream_.handle, recorder_.handle);
+    c_->call("record a graph", cu_.end_capture, recorder_.handle, &graph.handle);
     auto made = std::make_shared<Graph>(c_);
     c_->call("compile a graph", cu_.instantiate_graph, &made->runnable.handle, graph.handle,
              Address{0});
@@ -296,6 +304,7 @@ class Driver : public gpu::Driver {
   const Api& cu_ = c_->cu;
   int64_t stack_bytes_;
   Owned<> stream_;
+  Owned<> recorder_;  // A capture of `stream_` would make the default stream fail in all threads.
   std::array<Batch, gpu::kBatches> batches_;
   Batch* batch_ = nullptr;
   std::vector<void*> parameters_;
