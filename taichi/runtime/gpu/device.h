@@ -20,6 +20,8 @@ class Device : public runtime::Device {
   };
 
   Device(std::shared_ptr<Driver> driver, const Settings& settings);
+  // Commands may still be queued, and must end before the pool frees their memory.
+  ~Device() override { queue_.reset(); }
 
   std::string name() const override { return driver_->properties().name; }
   std::shared_ptr<Memory> allocate(size_t bytes) override;
