@@ -15,6 +15,7 @@
 #include "taichi/passes/forward_memory.h"
 #include "taichi/passes/gpu/expand_collectives.h"
 #include "taichi/passes/gpu/lower_reports.h"
+#include "taichi/passes/gpu/snap_quotients.h"
 #include "taichi/passes/gpu/spread_loop.h"
 #include "taichi/passes/gpu/take_turns.h"
 #include "taichi/passes/gpu/watch_loops.h"
@@ -165,6 +166,7 @@ class Pipeline {
              [&](const ir::Op& op) { lowered_.kernel.prints |= op.kind == ir::OpKind::print; });
     run("take_turns", take_turns, function, machine_.has_warps);
     if (machine_.cuts_loops) run("watch_loops", watch_loops, function, task.site);
+    if (!machine_.has_warps) run("snap_quotients", snap_quotients, function);
     if (machine_.has_warps) run("expand_collectives", expand_collectives, function);
     // A routine's own frame is of unknown size, so half of the stack is kept for it.
     run("lower_reports", lower_reports, function,

@@ -7,6 +7,7 @@
 //   _template_key(value)         a hashable stand-in for a template that is not plain
 //   _as_array(position, value)   a NumPy view of some other array: see lang/foreign_arrays.py
 //   _specialize(key, arguments)  traces and compiles, and enters a Specialization in the table
+//   _reject_view(position)       raises
 //   _as_scalar(position, value)  a Python number for some other scalar
 //
 // `_as_array` and `_specialize` give None if they have set a detour for this call.
@@ -166,6 +167,16 @@ class Call {
     });
   }
 
+  // Compiled code takes it that no array is a field.
+  void refuse_view_of_field(size_t position, const ArrayArgument& array) const {
+    const runtime::HostArray span = array.as_host_array(0);
+    for (const runtime::Binding& field : pins_) {
+      const Memory& memory = *field.memory;
+      if (span.lowest < memory.data() + memory.size() && memory.data() < span.past_highest)
+        self_.attr("_reject_view")(position);
+    }
+  }
+
   void pack_arguments(const Specialization& specialization) {
     const bool on_gpu = specialization.program->options().arch != compiler::Arch::cpu;
     auto array = arrays_.begin();
@@ -177,6 +188,7 @@ class Call {
           (array->is_lent() ? lent_arrays_ : host_arrays_)
               .push_back(array->as_host_array(specialization.parameter_slots[k]));
         }
+        if (!array->is_ndarray()) refuse_view_of_field(k, *array);
         (array++)->write(slot);
       }
       if (kind != Parameter::scalar || from_python(static_cast<Element>(detail), slot, argument(k)))

@@ -185,3 +185,15 @@ def test_a_double_becomes_a_half(init_each_width):
         return ti.cast(x, ti.f16)
 
     assert narrow(0.1) == np.float16(0.1)
+
+
+def test_whole_quotients_of_floats_are_exact():
+    @ti.kernel
+    def divide(out: ti.types.ndarray(), three: ti.f32):
+        for i in range(1, out.shape[0]):
+            a, b = three * i, ti.f32(i)
+            out[i, 0], out[i, 1], out[i, 2] = a // b, a % b, int(a / b)
+
+    out = np.zeros((1000, 3), np.float32)
+    divide(out, 3)
+    assert (out[1:] == [3, 0, 3]).all()

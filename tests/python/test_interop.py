@@ -109,6 +109,50 @@ def test_a_view_shares_the_memory_and_keeps_it_alive(kind, share):
 
 
 @on_cpu
+def test_a_kernel_refuses_a_view_of_a_field_that_it_uses():
+    x = ti.field(ti.f32, 40)
+
+    @ti.kernel
+    def shift(view: ti.types.ndarray()):
+        for i in view:
+            view[i] = x[i] + 1
+
+    shift(np.zeros(40, np.float32))
+    with pytest.raises(ti.TaichiRuntimeError, match="`view` is given a view of memory"):
+        shift(np.asarray(x)[1:])
+
+
+@on_cuda
+def test_an_empty_cuda_array_reads_as_zero():
+    @ti.kernel
+    def first(x: ti.types.ndarray()) -> ti.f32:
+        return x[0]
+
+    interface = {"data": (0, False), "shape": (0,), "typestr": "<f4", "version": 3}
+    assert first(SimpleNamespace(__cuda_array_interface__=interface)) == 0
+
+
+@on_cuda
+def test_python_sees_what_was_written_through_a_cuda_view():
+    x = ti.field(ti.f32, 4)
+    x.fill(1)
+    view = SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
+    assert x[0] == 1
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    address = ctypes.c_uint64(view.__cuda_array_interface__["data"][0])
+    results = [
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0),
+        driver.cuCtxPushCurrent_v2(context),
+        driver.cuMemsetD32Async(address, 0, ctypes.c_size_t(1), None),
+        driver.cuCtxSynchronize(),
+        driver.cuCtxPopCurrent_v2(None),
+        driver.cuDevicePrimaryCtxRelease_v2(0),
+    ]
+    assert not any(results)
+    assert x[0] == 0
+
+
+@on_cpu
 def test_a_copy_is_one_when_it_is_asked_for():
     x = ti.field(ti.i32, 3)
     np.array(x)[0] = np.from_dlpack(x, copy=True)[1] = 7

@@ -154,6 +154,12 @@ class Kernel(_core.Launcher, Decorated):
             self._reject(self._name_at(position), "an ndarray or a NumPy array", given)
         return view
 
+    def _reject_view(self, position: int) -> NoReturn:
+        raise TaichiRuntimeError(
+            f"`{self._name_at(position)}` is given a view of memory that "
+            f"`{self.definition.source.name}` also uses as a field. Pass a copy."
+        )
+
     def _name_at(self, position: int) -> str:
         return leaves_of(self._parameter_types())[position][0]
 
