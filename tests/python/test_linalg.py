@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 
 import taichi as ti
 
@@ -80,3 +81,50 @@ def test_matrix_free_solvers(solve):
     assert not solve(ti.linalg.LinearOperator(multiply), b, x, tol=1e-10, maxiter=2)
     assert solve(ti.linalg.LinearOperator(multiply), b, x, tol=1e-10)
     np.testing.assert_allclose(CHAIN @ x.to_numpy(), 1)
+
+
+@pytest.mark.parametrize("solve", [ti.linalg.MatrixFreeCG, ti.linalg.MatrixFreeBICGSTAB])
+def test_matrix_free_solvers_take_scalar_fields_with_one_offset(solve):
+    @ti.kernel
+    def double(v: ti.template(), product: ti.template()):
+        for i in v:
+            product[i] = 2 * v[i]
+
+    operator = ti.linalg.LinearOperator(double)
+    b, x = (ti.field(ti.f64, 4, offset=-2) for _ in range(2))
+    b.fill(3)
+    assert solve(operator, b, x)
+    assert x.to_numpy().tolist() == [1.5] * 4
+    with pytest.raises(ti.TaichiRuntimeError, match="offset"):
+        solve(operator, b, ti.field(ti.f64, 4))
+    with pytest.raises(ti.TaichiTypeError, match="scalars"):
+        solve(operator, *(ti.Vector.field(2, ti.f64, 4) for _ in range(2)))
+
+
+@pytest.mark.parametrize("kind", ["LDLT", "LU"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_matrix_that_is_singular_but_for_rounding(kind, dtype):
+    steps = np.diff(np.eye(10), axis=0)
+    walled = (0.1 * scipy.sparse.kronsum(steps.T @ steps, steps.T @ steps)).astype(dtype)
+    matrix = ti.linalg.SparseMatrix.from_scipy(walled)
+    solver = ti.linalg.SparseSolver(matrix.dtype, kind)
+    solver.compute(matrix)
+    with pytest.raises(ti.TaichiRuntimeError, match="singular"):
+        solver.solve(np.ones(100))
+    balanced = np.linspace(-1, 1, 100)
+    np.testing.assert_allclose(walled @ solver.solve(balanced), balanced, atol=1e-3)
+
+
+def test_no_part_of_a_number_is_dropped():
+    ones = ti.ndarray(ti.i32, N)
+    ones.fill(1)
+    np.testing.assert_allclose((chain() @ ones).to_numpy(), CHAIN.sum(1))
+    with pytest.raises(ti.TaichiRuntimeError, match="complex"):
+        ti.linalg.SparseMatrix.from_scipy(1j * chain().to_scipy())
+
+
+def test_rows_of_very_different_sizes_are_not_singular():
+    solver = ti.linalg.SparseSolver(ti.f32, "LU")
+    rows = scipy.sparse.csr_matrix([[1e12, -1e12], [0, 1]], dtype=np.float32)
+    solver.compute(ti.linalg.SparseMatrix.from_scipy(rows))
+    assert solver.solve(np.array([0, 1])).tolist() == [1, 1]

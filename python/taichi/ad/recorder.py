@@ -93,6 +93,17 @@ class Recorder:
         """Calls a function that has a gradient of the user's own, or none."""
         raise NotImplementedError
 
+    def refuse_derivatives(self, action: str, targets: Arguments) -> None:
+        for target in targets:
+            if members := getattr(target, "field_dict", None):
+                self.refuse_derivatives(action, tuple(members.values()))
+            elif twin_of(target, self.role) is not None:
+                raise TaichiGradientError(
+                    f"{action} cannot be differentiated, and {target!r} has a `{self.role}`. Do it "
+                    f"outside the `{type(self).__name__}`, or in a function that is marked "
+                    "`ti.ad.no_grad` or has a gradient of your own."
+                )
+
     def __enter__(self) -> Any:
         name = type(self).__name__
         if self._is_used:

@@ -29,3 +29,9 @@ def recorded(method: F) -> F:
         return getattr(recorder, handler)(method, *args, **kwargs)
 
     return hook  # type: ignore[return-value]
+
+
+def refuse_derivatives(action: str, *targets: Any) -> None:
+    """For an action that changes fields in a way that a recorder cannot follow."""
+    if opened.recorder is not None:
+        opened.recorder.refuse_derivatives(action, targets)

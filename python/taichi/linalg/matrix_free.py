@@ -8,6 +8,7 @@ from taichi.lang.exception import TaichiRuntimeError, TaichiTypeError
 from taichi.lang.field import field
 from taichi.lang.iteration import grouped
 from taichi.lang.kernel import kernel
+from taichi.lang.recording import refuse_derivatives
 from taichi.types import Template, f64
 
 
@@ -40,13 +41,18 @@ def _blend(y: Template, keep: f64, x: Template, gain: f64) -> None:
 
 def _start(operator: LinearOperator, b: Any, x: Any, spares: int) -> list[Any]:
     """The residual, and so many more fields."""
+    refuse_derivatives("A matrix-free solver", x)
+    if b._element_shape or x._element_shape:
+        raise TaichiTypeError("`b` and `x` must hold scalars. Give components an axis instead.")
     if b.dtype is not x.dtype or not b.dtype.is_real:
         raise TaichiTypeError(
             f"`b` and `x` must hold one type of float, not {b.dtype} and {x.dtype}."
         )
     if b.shape != x.shape:
         raise TaichiRuntimeError(f"`b` has the shape {b.shape}, and `x` {x.shape}.")
-    fields = [field(b.dtype, b.shape) for _ in range(1 + spares)]
+    if b._lowest != x._lowest:
+        raise TaichiRuntimeError(f"`b` has the offset {b._lowest}, and `x` {x._lowest}.")
+    fields = [field(b.dtype, b.shape, offset=b._lowest or None) for _ in range(1 + spares)]
     operator.matvec(x, fields[0])
     _blend(fields[0], -1, b, 1)
     return fields

@@ -55,7 +55,7 @@ class SparseSolver:
         if self._kind == "LLT" and not (kept_diagonal and (factors.U.diagonal() > 0).all()):
             self._problem = "the matrix is not positive definite"
         else:
-            self._factors = factors
+            self._factors, self._row_sizes = factors, np.ravel(abs(matrix).sum(1))
 
     compute = factorize
 
@@ -67,9 +67,17 @@ class SparseSolver:
         """The x for which `A @ x` is b, where A is the factorised matrix."""
         if not self.info():
             raise TaichiRuntimeError(f"The system cannot be solved: {self._problem}.")
-        return like_input(
-            self._factors.solve(as_vector(b, self._factors.shape[0]).astype(self.dtype.numpy)), b
-        )
+        wanted = as_vector(b, self._factors.shape[0]).astype(self.dtype.numpy)
+        x = self._factors.solve(wanted)
+        # Rounding hides most zero pivots. Then `x` is so large that the noise in `A @ x` exceeds
+        # `b`. A singular system that has solutions, like a pressure between walls, passes.
+        noise = np.finfo(x.dtype).eps * abs(x).max(initial=0)
+        if noise > (abs(wanted) / self._row_sizes).max(initial=0):
+            raise TaichiRuntimeError(
+                f"The system cannot be solved: the matrix is singular, as far as {self.dtype} can "
+                "tell."
+            )
+        return like_input(x, b)
 
 
 class SparseCG:

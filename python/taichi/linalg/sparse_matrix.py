@@ -46,7 +46,7 @@ def like_input(entries: np.ndarray, given: Any) -> Any:
     """An ndarray if an ndarray was given, and otherwise a NumPy array."""
     if not isinstance(given, Ndarray):
         return entries
-    result = ndarray(given.dtype, len(entries))
+    result = ndarray(given.dtype if given.dtype.is_real else BY_NUMPY[entries.dtype], len(entries))
     result.from_numpy(entries)
     return result
 
@@ -66,6 +66,8 @@ class SparseMatrix:
     @classmethod
     def from_scipy(cls, matrix: Any) -> "SparseMatrix":
         """A copy. All but single precision becomes f64."""
+        if matrix.dtype.kind == "c":
+            raise TaichiRuntimeError(f"A sparse matrix holds f32 or f64, not {matrix.dtype}.")
         made = cls.__new__(cls)
         dtype = np.float32 if matrix.dtype == np.float32 else np.float64
         made._entries = scipy("sparse").csr_matrix(matrix, dtype=dtype, copy=True)
