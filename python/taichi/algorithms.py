@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from taichi.lang.recording import refuse_derivatives
+
 
 def _entries(field: Any) -> np.ndarray:
     if len(field.shape) != 1:
@@ -21,6 +23,7 @@ def _permuted(entries: Any, order: np.ndarray) -> Any:
 
 def parallel_sort(keys: Any, values: Any = None) -> None:
     """Sorts a field in place, in rising order. The elements of `values` move with their keys."""
+    refuse_derivatives("`parallel_sort`", keys, values)
     entries = _entries(keys)
     if values is None:
         keys.from_numpy(np.sort(entries))
@@ -40,6 +43,7 @@ class PrefixSumExecutor:
 
     def run(self, input_arr: Any) -> None:
         """Replaces each of the first `length` elements by the sum up to and including it."""
+        refuse_derivatives("A prefix sum", input_arr)
         entries = _entries(input_arr)
         if len(entries) < self.length:
             raise ValueError(

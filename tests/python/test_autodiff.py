@@ -651,6 +651,43 @@ def test_the_torch_function():
     assert torch.autograd.gradcheck(lambda x: function(x, 2, w.detach()), (x,))
 
 
+def test_a_torch_function_may_not_write_to_an_input_with_a_gradient():
+    torch = pytest.importorskip("torch")
+
+    @ti.kernel
+    def triple(x: ti.types.ndarray(), y: ti.types.ndarray()):
+        for i in y:
+            x[i] *= 3
+            y[i] = x[i]
+
+    with pytest.raises(ti.TaichiGradientError, match="its input `x`"):
+        ti.ad.torch_function(triple, y=(2,))(torch.ones(2, requires_grad=True) + 1)
+
+
+@pytest.mark.parametrize("action", ["sort", "sort along", "scan", "solve", "load"])
+def test_what_a_recorder_cannot_follow_is_refused(action, tmp_path):
+    x, loss, plain = variable([2, 1]), variable(0), ti.field(float, 2)
+    pairs = ti.Struct.field({"a": float}, shape=2, needs_grad=True, needs_dual=True)
+    tree = ti.root.dense(ti.i, 2).place(ti.field(float))
+    tree.lazy_grad()
+    tree.lazy_dual()
+    tree.save(tmp_path / "tree")
+    identity = ti.linalg.LinearOperator(lambda v, product: product.copy_from(v))
+    act = {
+        "sort": lambda: ti.algorithms.parallel_sort(x),
+        "sort along": lambda: ti.algorithms.parallel_sort(plain, pairs),
+        "scan": lambda: ti.algorithms.PrefixSumExecutor(2).run(x),
+        "solve": lambda: ti.linalg.MatrixFreeCG(identity, plain, x),
+        "load": lambda: tree.load(tmp_path / "tree"),
+    }[action]
+    for recorder in ti.ad.Tape(loss), ti.ad.FwdMode(loss, x, [1, 0]):
+        with recorder, pytest.raises(ti.TaichiGradientError, match="cannot be differentiated"):
+            act()
+    assert x.to_numpy().tolist() == [2, 1]
+    with ti.ad.Tape(loss):
+        ti.ad.no_grad(act)()
+
+
 @pytest.mark.parametrize("name", ["seismic_survey", "trick_shots"])
 def test_an_example_lowers_its_loss(name, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", [name, "--rounds=21"])

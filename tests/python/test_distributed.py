@@ -211,6 +211,14 @@ def test_mpi4py_can_still_end_the_job_itself(mpiexec):
     assert "no input" in mpiexec(2, "-m", "mpi4py", "-c", source, fails=True)
 
 
+def test_a_tape_refuses_to_drop_the_gradients_of_ghosts(mpiexec):
+    source = (
+        "import taichi as ti; ti.distributed.init(); grid = ti.distributed.Grid(8); "
+        "x = grid.field(float); ti.root.lazy_grad()\nwith ti.ad.Tape(): grid.exchange(x)"
+    )
+    assert "between ranks cannot be differentiated" in mpiexec(2, "-c", source, fails=True)
+
+
 def test_the_guide_runs_on_ranks_that_share_the_host(mpiexec, tmp_path):
     page = (HERE.parents[1] / "docs/distributed.md").read_text()
     examples = "".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL))

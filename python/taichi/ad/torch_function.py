@@ -7,9 +7,10 @@ from typing import Any
 from taichi.ad.recorder import unrecorded
 from taichi.ad.tape import Tape
 from taichi.ad.twins import twin_of
-from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.exception import TaichiGradientError, TaichiRuntimeError
 from taichi.lang.foreign_arrays import is_tensor
 from taichi.lang.kernel import Bound
+from taichi.lang.recording import opened
 
 
 @functools.cache
@@ -72,6 +73,12 @@ def torch_function(kernel: Any, /, **outputs: Any) -> Callable[..., Any]:
             for name, shape in outputs.items()
         }
         kernel(**dict(zip(input_names, inputs, strict=True)), **made)
+        for name, given in zip(input_names, inputs, strict=True):
+            if is_tensor(given) and opened.recorder._has_derivatives(given):
+                raise TaichiGradientError(
+                    f"The kernel writes to its input `{name}`, which PyTorch cannot follow. Write "
+                    "to an output instead."
+                )
         return list(made.values())
 
     @functools.wraps(kernel.definition.function, updated=())

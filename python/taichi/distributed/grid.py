@@ -16,6 +16,7 @@ from taichi.lang.exception import TaichiRuntimeError, TaichiRuntimeTypeError
 from taichi.lang.field import Field, field
 from taichi.lang.iteration import ndrange
 from taichi.lang.matrix import Matrix
+from taichi.lang.recording import refuse_derivatives
 from taichi.lang.trace import require_python_scope
 
 
@@ -102,6 +103,8 @@ class Grid:
 
         The first box needs nothing from other ranks, and comes while the messages travel.
         """
+        if self.size > 1:
+            refuse_derivatives("An exchange between ranks", *fields)
         started = []
         try:
             for own in fields:
@@ -118,6 +121,7 @@ class Grid:
         return np.asarray(own._read_all()[self._block.in_storage])
 
     def _store(self, own: Any, cells: np.ndarray) -> None:
+        refuse_derivatives("Setting the cells of a grid", own)
         whole = own._read_all()
         whole[self._block.in_storage] = cells
         own._write_all(whole)

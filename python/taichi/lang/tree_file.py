@@ -14,6 +14,7 @@ import numpy as np
 
 from taichi.lang import transfer
 from taichi.lang.exception import TaichiRuntimeError
+from taichi.lang.recording import refuse_derivatives
 from taichi.lang.snode import SNode
 
 _FORMAT, _VERSION = "taichi-tree", 1
@@ -135,6 +136,7 @@ def _read_archive(file: Any, nodes: list[SNode]) -> tuple[dict[SNode, np.ndarray
 
 
 def load(tops: list[SNode], path: Any) -> None:
+    refuse_derivatives("Loading a tree", *(node._field for node in _nodes(tops)))
     with open(path, "rb") as file:
         try:
             cells, stores = _read_archive(file, _nodes(tops))
