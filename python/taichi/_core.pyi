@@ -232,6 +232,7 @@ def link_library(
 ) -> bytes: ...
 
 class Specialization:
+    written: list[int]
     def __init__(
         self,
         program: Program,

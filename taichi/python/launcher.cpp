@@ -49,9 +49,10 @@ struct Specialization {
   std::vector<int> parameter_slots;
   std::vector<Field> fields;
   std::vector<Slot> results;
-  py::object make_result;  // From the list of results. None for a single number, or nothing.
-  py::object inspect;      // If not None, is called before each launch.
-  Word tag;                // Comes back with the reports of its launches.
+  py::object make_result;       // From the list of results. None for a single number, or nothing.
+  py::object inspect;           // If not None, is called before each launch.
+  Word tag;                     // Comes back with the reports of its launches.
+  std::vector<size_t> written;  // The positions of the arrays that it may write to.
 };
 
 struct Launcher {
@@ -98,8 +99,10 @@ class Call {
     if (!specialization.inspect.is_none()) specialization.inspect();
     pack_arguments(specialization);
     launch(specialization);
-    for (const py::object& view : views_) {
-      if (py::hasattr(view, "write_back")) view.attr("write_back")();
+    for (const auto& [position, view] : views_) {
+      if (std::ranges::count(specialization.written, position) > 0 &&
+          py::hasattr(view, "was_written"))
+        view.attr("was_written")();
     }
     return unpack_results(specialization);
   }
@@ -129,9 +132,10 @@ class Call {
       const auto [kind, component_axes] = launcher_.parameters[k];
       if (kind != Parameter::array || arrays_.emplace_back().read(argument(k), component_axes))
         continue;
-      views_.push_back(self_.attr("_as_array")(k, py::handle(argument(k))));
-      if (!arrays_.back().read(views_.back(), component_axes)) return false;
-      if (py::hasattr(views_.back(), "is_on_device")) arrays_.back().mark_as_lent();
+      const py::object view = self_.attr("_as_array")(k, py::handle(argument(k)));
+      views_.emplace_back(k, view);
+      if (!arrays_.back().read(view, component_axes)) return false;
+      if (py::hasattr(view, "is_on_device")) arrays_.back().mark_as_lent();
     }
     return true;
   }
@@ -241,7 +245,7 @@ class Call {
   Launcher& launcher_;
   py::tuple arguments_;
   std::vector<ArrayArgument> arrays_;
-  std::vector<py::object> views_;
+  std::vector<std::pair<size_t, py::object>> views_;
   std::vector<runtime::Binding> pins_;
   std::vector<runtime::HostArray> host_arrays_;
   std::vector<runtime::HostArray> lent_arrays_;
@@ -284,7 +288,9 @@ Specialization make_specialization(
 }  // namespace
 
 void bind_launcher(py::module_& module) {
-  py::class_<Specialization>(module, "Specialization").def(py::init(&make_specialization));
+  py::class_<Specialization>(module, "Specialization")
+      .def(py::init(&make_specialization))
+      .def_readwrite("written", &Specialization::written);
 
   py::class_<Launcher>(module, "Launcher", py::custom_type_setup([](PyHeapTypeObject* type) {
                          type->ht_type.tp_call = call;

@@ -8,6 +8,7 @@ by forward mode and by finite differences.
 """
 
 import importlib.util
+import itertools
 import random
 import sys
 import tempfile
@@ -328,7 +329,9 @@ def check(seed, folder):
     rounding = (1e-9 + 1e-16 * scale) * scale  # A steep slope magnifies rounding errors too.
     agree = all(abs(found[method] - exact) < rounding for method in ("grad", "tape"))
     near = min(abs(estimate - exact) for estimate in found["differences"]) < 1e-5 * scale
-    is_chaotic = scale > 1e8  # No step is both small enough and larger than the rounding.
+    # Then no step is small enough, which shows in that no two of them agree.
+    pairs = itertools.combinations(found["differences"], 2)
+    is_chaotic = scale > 1e4 and not any(abs(a - b) < 0.01 * abs(a) for a, b in pairs)
     assert agree and (near or is_chaotic), f"seed {seed}: {found}\n{path.read_text()}"
 
 

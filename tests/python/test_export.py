@@ -526,6 +526,17 @@ def test_two_libraries_link_into_one_program():
     shell("./a.out")
 
 
+def test_a_context_may_end_with_launches_still_queued():
+    x = ti.field(ti.i32, 100_000)
+
+    @ti.kernel
+    def step():
+        for i in x:
+            x[i] += i
+
+    assert run(module_of(step, target=ti.vulkan), 'OK(lib_step(c)); puts("done");') == "done\n"
+
+
 @pytest.mark.parametrize("gpu", [ti.vulkan, ti.cuda])
 def test_a_missing_gpu_is_a_status(gpu):
     @ti.kernel

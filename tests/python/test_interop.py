@@ -138,13 +138,15 @@ def test_python_sees_what_was_written_through_a_cuda_view():
     x.fill(1)
     view = SimpleNamespace(__cuda_array_interface__=x.__cuda_array_interface__)
     assert x[0] == 1
-    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    driver, context, stream = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
     address = ctypes.c_uint64(view.__cuda_array_interface__["data"][0])
     results = [
         driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0),
         driver.cuCtxPushCurrent_v2(context),
-        driver.cuMemsetD32Async(address, 0, ctypes.c_size_t(1), None),
+        driver.cuStreamCreate(ctypes.byref(stream), 1),
+        driver.cuMemsetD32Async(address, 0, ctypes.c_size_t(1), stream),
         driver.cuCtxSynchronize(),
+        driver.cuStreamDestroy_v2(stream),
         driver.cuCtxPopCurrent_v2(None),
         driver.cuDevicePrimaryCtxRelease_v2(0),
     ]
@@ -229,6 +231,30 @@ def test_a_tensor_on_another_device_is_copied_there_and_back(torch):
     tensor = torch.ones(3).as_subclass(Elsewhere)
     double(tensor)
     assert tensor.tolist() == [2, 2, 2]
+
+
+def test_torch_knows_which_tensors_a_kernel_has_written(torch):
+    a, weights = torch.ones(2, requires_grad=True), torch.full((2,), 4.0)
+    first, second = (a * weights).sum(), (a * weights).sum()
+    assert total(weights) == 8
+    first.backward()
+    double(weights)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        second.backward()
+
+
+@on_cpu
+def test_a_view_cannot_cut_a_chain_of_derivatives_unseen():
+    x = ti.field(ti.f32, 3, needs_grad=True)
+
+    @ti.kernel
+    def start():
+        x[0] = 2
+
+    with ti.ad.Tape():
+        start()
+        with pytest.raises(ValueError, match="read-only"):
+            np.asarray(x)[0] = 5
 
 
 def test_a_tensor_of_a_type_that_we_lack_is_refused(torch):

@@ -156,6 +156,7 @@ class Gradient(Differentiated):
     suffix = "_grad"
 
     def _functions(self, tracer: Tracer) -> list[_core.Function]:
+        self._unit.written.clear()  # It writes only to twins.
         return [self._differentiator(tracer).gradient()]
 
 
@@ -196,6 +197,7 @@ class Taped(Differentiated):
     def run(self, key: tuple[Any, ...], arguments: tuple[Any, ...]) -> _core.Specialization:
         both = [super().run(key, arguments)]
         self.suffix = "_grad"
+        self._unit.written.clear()
         both.append(self._compile([self._backward], time.perf_counter()))
         # The direction is the last template, and only the signatures of the arrays follow it.
         other = 1 - key[-2]

@@ -11,14 +11,26 @@ from taichi.lang.exception import TaichiRuntimeTypeError
 from taichi.lang.runtime import runtime
 
 
-class HostCopy(np.ndarray):
-    """Of a tensor on a device that our kernels cannot reach."""
+class TensorView(np.ndarray):
+    """The launcher calls `was_written` after a kernel that may have done so."""
 
     tensor: Any
 
-    def write_back(self) -> None:
-        # Through `data`, as a kernel that only read it must not spoil PyTorch's own gradients.
-        self.tensor.data.copy_(sys.modules["torch"].from_numpy(np.asarray(self)))
+    def was_written(self) -> None:
+        # So that PyTorch raises if it had saved the old values for its own gradients.
+        if not self.tensor.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(self.tensor)
+
+
+class CudaTensorView(TensorView, cuda_arrays.DeviceView):
+    pass
+
+
+class HostCopy(TensorView):
+    """Of a tensor on a device that our kernels cannot reach."""
+
+    def was_written(self) -> None:
+        self.tensor.copy_(sys.modules["torch"].from_numpy(np.asarray(self)))
 
 
 def is_tensor(thing: Any) -> bool:
@@ -27,13 +39,15 @@ def is_tensor(thing: Any) -> bool:
 
 
 def _view_of_tensor(tensor: Any) -> np.ndarray:
+    view: TensorView
     if tensor.is_cpu:
-        return np.asarray(tensor.numpy())
-    if tensor.is_cuda and runtime.config.arch is Arch.cuda:
-        return cuda_arrays.view_of(tensor)
-    copy: HostCopy = tensor.cpu().numpy().view(HostCopy)
-    copy.tensor = tensor
-    return copy
+        view = tensor.numpy().view(TensorView)
+    elif tensor.is_cuda and runtime.config.arch is Arch.cuda:
+        view = cuda_arrays.view_of(tensor).view(CudaTensorView)
+    else:
+        view = tensor.cpu().numpy().view(HostCopy)
+    view.tensor = tensor
+    return view
 
 
 def view_of(given: Any) -> np.ndarray | None:

@@ -131,6 +131,8 @@ class Place:
             raise TaichiSyntaxError(
                 f"This writes to {self.owner._describe()}, which is read-only or overlaps itself."
             )
+        if self.owner is not None:
+            self.trace.unit.written.add(id(self.owner))
         items, shape = ([new], ()) if type(new) is Value else tensor.flatten(new)
         if shape != self.shape:
             if shape == ():

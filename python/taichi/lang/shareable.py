@@ -7,6 +7,7 @@ import numpy as np
 from taichi.lang import cuda_arrays
 from taichi.lang.config import Arch
 from taichi.lang.cuda_arrays import DLPACK_CUDA, DLPACK_HOST, DLPACK_VULKAN
+from taichi.lang.recording import opened
 from taichi.lang.runtime import runtime, sync
 from taichi.lang.trace import require_python_scope
 
@@ -38,6 +39,9 @@ class Shareable:
         why_not = self._why_not_shared(DLPACK_HOST)
         if not why_not:
             view = self._layout.view_in(self._layout.allocation, self._layout.byte_offset)
+            # An open tape must see each write to what has derivatives.
+            recorder = opened.recorder
+            view.flags.writeable = recorder is None or not recorder._has_derivatives(self)
             return np.array(view, dtype) if copy else view
         if copy is False:
             raise ValueError(f"{why_not} NumPy can only have a copy of it.")

@@ -122,8 +122,15 @@ class Specializer:
             functools.partial(_call_each, self._before_launch) if self._before_launch else None,
             tag,
         )
+        specialization.written = self._written_arrays()
         reports.book.keep_while(tag, specialization)
         return specialization
+
+    def _written_arrays(self) -> list[int]:
+        """A gradient kernel writes to twins, which its trace does not show."""
+        arrays = [(k, x) for k, x in enumerate(self._leaves) if isinstance(x, ArrayParameter)]
+        written = self._unit.written | {id(array.twin) for _, array in arrays}
+        return [position for position, array in arrays if id(array) in written]
 
     def _show(self, compiled: _core.CompiledKernel, listing: str) -> None:
         if listing:

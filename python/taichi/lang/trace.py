@@ -48,6 +48,7 @@ class Unit:
         self.addresses: dict[
             Any, tuple[int, tuple[_core.Allocation, int]]
         ] = {}  # By field, with slots.
+        self.written: set[int] = set()  # The ids of fields and arrays.
         self.routines: list[Any] = []
         self.routine_numbers: dict[Any, int] = {}
         self.captures = Captures()
