@@ -60,10 +60,25 @@ def compare(baseline: str, name: str, rounds: int) -> tuple[float, float]:
     return base_best / best, base_first / first
 
 
+def draw_chart(ratios: dict[str, tuple[float, float]], path: str) -> None:
+    from matplotlib.figure import Figure  # noqa: PLC0415 (optional)
+
+    axes = (figure := Figure((7, 3.6), layout="constrained")).subplots()
+    rows = np.arange(len(ratios))
+    for column, label in enumerate(["step", "first step, which compiles"]):
+        values = [pair[column] for pair in ratios.values()]
+        axes.bar_label(axes.barh(rows + 0.4 * column, values, 0.4, label=label), fmt=" %.1f")
+    axes.set_yticks(rows + 0.2, list(ratios))
+    axes.set(xlabel="times as fast as the baseline", ylim=(len(rows) - 0.2, -0.4), xmargin=0.1)
+    axes.legend()
+    figure.savefig(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline", help="a Python that has the Taichi to compare with")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", help="a picture to draw, with Matplotlib")
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     parser.add_argument("names", nargs="*", help="workloads; by default all")
     options = parser.parse_args()
@@ -75,10 +90,13 @@ def main() -> None:
     from workloads import WORKLOADS  # noqa: PLC0415
 
     print(f"{'ms':14}{'step':>9}{'baseline':>10}{'':9}{'first step':>11}{'baseline':>10}")
-    ratios = [
-        compare(options.baseline, name, options.rounds) for name in options.names or WORKLOADS
-    ]
-    best, first = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
+    names = options.names or WORKLOADS
+    ratios = {name: compare(options.baseline, name, options.rounds) for name in names}
+    if options.chart:
+        draw_chart(ratios, options.chart)
+    best, first = (
+        statistics.geometric_mean(column) for column in zip(*ratios.values(), strict=True)
+    )
     print(f"{'geometric mean':33}{best:8.1f}x{'':21}{first:8.1f}x")
 
 
