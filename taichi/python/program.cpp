@@ -76,7 +76,7 @@ auto latest_events(Program& program) {
 
 void bind_program(py::module_& module) {
   bind_options(module);
-  module.def("available_threads", &runtime::cpu::available_threads);
+  module.def("available_threads", [] { return runtime::cpu::available_threads(); });
 
   py::class_<Log>(module, "Log")
       .def(py::init<>())

@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 
 #include "taichi/runtime/cpu/device.h"
 
@@ -21,6 +23,23 @@ Word launch(Task task, int threads, Word count, void* data, Context& context) {
   const Kernel kernel{.tasks = {std::move(task)}};
   cpu::Device(threads, 0).launch({kernel, frame}, context);
   return frame[kResultSlot];
+}
+
+TEST(Device, KeepsToAContainersQuota) {
+  const std::string cgroups = testing::TempDir() + "cgroups" + std::to_string(getpid());
+  std::filesystem::create_directories(cgroups + "/cpu");
+  const int all = cpu::available_threads(cgroups);
+  const auto threads_after = [&](const char* file, const char* text) {
+    std::ofstream(cgroups + file) << text << '\n';
+    return cpu::available_threads(cgroups);
+  };
+  EXPECT_EQ(threads_after("/cpu/cpu.cfs_period_us", "100000"), all);
+  EXPECT_EQ(threads_after("/cpu/cpu.cfs_quota_us", "50000"), 1);
+  EXPECT_EQ(threads_after("/cpu/cpu.cfs_quota_us", "-1"), all);
+  EXPECT_EQ(threads_after("/cpu.max", "100000 100000"), 1);
+  EXPECT_EQ(threads_after("/cpu.max", "150000 100000"), std::min(all, 2));
+  EXPECT_EQ(threads_after("/cpu.max", "max 100000"), all);
+  std::filesystem::remove_all(cgroups);
 }
 
 TEST(Device, RunsEachIterationOnce) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <thread>
 
 #include "taichi/runtime/cpu/processor.h"
@@ -29,12 +30,23 @@ bool spin_until(const Done& done) {
   return false;
 }
 
-}  // namespace
-
-int available_threads() {
+int allowed_processors() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace
+
+// Threads beyond the quota would spend it in part of each period, and all be paused for the rest.
+int available_threads(const std::string& cgroups) {
+  int64_t quota = 0;  // Without one, version 2 says "max", and version 1 says -1.
+  int64_t period = 0;
+  std::ifstream(cgroups + "/cpu/cpu.cfs_quota_us") >> quota;
+  std::ifstream(cgroups + "/cpu/cpu.cfs_period_us") >> period;
+  std::ifstream(cgroups + "/cpu.max") >> quota >> period;
+  if (quota <= 0 || period <= 0) return allowed_processors();
+  return static_cast<int>(std::min<int64_t>(allowed_processors(), (quota + period - 1) / period));
 }
 
 ThreadPool::~ThreadPool() {

@@ -4,13 +4,14 @@
 #include <atomic>
 #include <functional>
 #include <list>
+#include <string>
 
 #include "taichi/runtime/stack.h"
 
 namespace taichi::runtime::cpu {
 
-// The processors that this process may run on.
-int available_threads();
+// The processors that this process may run on, and that its container's quota keeps busy.
+int available_threads(const std::string& cgroups = "/sys/fs/cgroup");
 
 class ThreadPool {
  public:
