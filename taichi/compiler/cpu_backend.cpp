@@ -1,10 +1,36 @@
+#include <algorithm>
+
 #include "taichi/codegen/cpu/compile.h"
 #include "taichi/codegen/cpu/jit.h"
 #include "taichi/compiler/backend.h"
+#include "taichi/compiler/in_parallel.h"
 #include "taichi/runtime/cpu/device.h"
 
 namespace taichi::compiler {
 namespace {
+
+using codegen::cpu::NumberedTasks;
+
+// An object costs a thread, a set-up of LLVM and a link, which is about the time of so many ops.
+constexpr size_t kMinOpsInObject = 200;
+
+// Shares the tasks out evenly, the largest first. Each object would need the routines too.
+std::vector<NumberedTasks> group_tasks(const Lowered& lowered, size_t most) {
+  std::multimap<size_t, size_t, std::greater<>> by_size;
+  size_t total = 0;
+  for (const passes::Task& task : lowered.tasks.list) {
+    total += by_size.emplace(task.function.op_count(), by_size.size())->first;
+  }
+  const size_t apart = lowered.routines.empty() ? total - by_size.begin()->first : 0;
+  std::vector<NumberedTasks> groups(std::min({most, by_size.size(), 1 + apart / kMinOpsInObject}));
+  std::vector<size_t> ops(groups.size());
+  for (const auto [size, k] : by_size) {
+    const auto lightest = std::ranges::min_element(ops);
+    *lightest += size;
+    groups[lightest - ops.begin()][k] = &lowered.tasks.list[k].function;
+  }
+  return groups;
+}
 
 class CpuBackend : public Backend {
  public:
@@ -22,16 +48,18 @@ class CpuBackend : public Backend {
   }
 
   std::vector<std::string> generate(const Lowered& lowered, const Show& show) override {
-    std::vector<const ir::Function*> functions;
-    functions.reserve(lowered.tasks.list.size());
-    for (const passes::Task& task : lowered.tasks.list) functions.push_back(&task.function);
-    return {
-        codegen::cpu::compile(functions, lowered.routines, target_, listings_for(options_, show))};
+    const std::vector<NumberedTasks> groups = group_tasks(lowered, options_.compile_threads());
+    std::vector<std::string> objects(groups.size());
+    in_parallel(options_.compile_threads(), groups.size(), [&](size_t k) {
+      objects[k] =
+          codegen::cpu::compile(groups[k], lowered.routines, target_, listings_for(options_, show));
+    });
+    return objects;
   }
 
   void load(std::vector<std::string>& objects, CompiledKernel& kernel) override {
     if (!jit_) jit_.emplace(reinterpret_cast<void*>(&runtime::Context::report));
-    codegen::cpu::Jit::Code code = jit_->load(objects[0], kernel.tasks.size());
+    codegen::cpu::Jit::Code code = jit_->load(objects, kernel.tasks.size());
     for (size_t k = 0; k < code.tasks.size(); ++k) {
       kernel.tasks[k].code = reinterpret_cast<runtime::TaskCode*>(code.tasks[k]);
     }

@@ -1,5 +1,7 @@
 #include "taichi/compiler/gpu_backend.h"
 
+#include "taichi/compiler/in_parallel.h"
+
 namespace taichi::compiler {
 
 GpuBackend::GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Driver> driver,
@@ -10,13 +12,13 @@ GpuBackend::GpuBackend(const Options& options, std::shared_ptr<runtime::gpu::Dri
       device_(driver_, {options.random_seed, options.debug, options.spare_heap_bytes}) {}
 
 std::vector<std::string> GpuBackend::generate(const Lowered& lowered, const Show& show) {
-  std::vector<std::string> binaries;
-  for (size_t k = 0; k < lowered.tasks.list.size(); ++k) {
+  std::vector<std::string> binaries(lowered.tasks.list.size());
+  in_parallel(options_.compile_threads(), binaries.size(), [&](size_t k) {
     const runtime::Task& task = lowered.kernel.tasks[k];
-    binaries.push_back(generate_task({lowered.tasks.list[k].function, lowered.routines,
-                                      task.block_size, task.pushed, lowered.kernel.own_slots.frame},
-                                     show));
-  }
+    binaries[k] = generate_task({lowered.tasks.list[k].function, lowered.routines, task.block_size,
+                                 task.pushed, lowered.kernel.own_slots.frame},
+                                show);
+  });
   return binaries;
 }
 

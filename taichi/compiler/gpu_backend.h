@@ -19,6 +19,7 @@ class GpuBackend : public Backend {
   void load(std::vector<std::string>& objects, CompiledKernel& kernel) override;
 
  protected:
+  // Thread-safe.
   virtual std::string generate_task(const codegen::GpuTask& task, const Show& show) = 0;
 
   const Options& options_;

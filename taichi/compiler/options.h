@@ -41,6 +41,7 @@ struct Options {
   bool prints() const {
     return print_ir || print_llvm_ir || print_optimized_llvm_ir || print_asm || print_lanes;
   }
+  int compile_threads() const { return prints() ? 1 : threads; }  // Listings come in order.
 };
 
 }  // namespace taichi::compiler

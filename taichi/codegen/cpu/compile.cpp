@@ -5,9 +5,8 @@
 
 namespace taichi::codegen::cpu {
 
-std::string compile(std::span<const ir::Function* const> tasks,
-                    std::span<const ir::Function> routines, const Target& target,
-                    const Listings& listings) {
+std::string compile(const NumberedTasks& tasks, std::span<const ir::Function> routines,
+                    const Target& target, const Listings& listings) {
   const std::unique_ptr<llvm::TargetMachine> machine =
       make_machine("x86_64-unknown-linux-gnu", target.cpu, target.features);
   llvm::LLVMContext context;
@@ -15,8 +14,7 @@ std::string compile(std::span<const ir::Function* const> tasks,
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  for (size_t k = 0; k < tasks.size(); ++k)
-    emit_task(module, task_symbol(k), *tasks[k], target, false);
+  for (const auto& [k, task] : tasks) emit_task(module, task_symbol(k), *task, target, false);
   for (size_t k = 0; k < routines.size(); ++k)
     emit_task(module, routine_symbol(k), routines[k], target, true);
   return generate(module, *machine, llvm::CodeGenFileType::ObjectFile, listings);

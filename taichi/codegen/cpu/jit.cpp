@@ -58,7 +58,7 @@ Jit::Jit(void* report) : session_(std::make_shared<Session>()) {
       unwrap(orc::DynamicLibrarySearchGenerator::Load("libm.so.6", '\0')));
 }
 
-Jit::Code Jit::load(std::string_view object, size_t tasks) {
+Jit::Code Jit::load(std::span<const std::string> objects, size_t tasks) {
   orc::ExecutionSession& session = session_->session;
   orc::JITDylib& library = session.createBareJITDylib(std::to_string(session_->libraries++));
   Code code;
@@ -66,7 +66,8 @@ Jit::Code Jit::load(std::string_view object, size_t tasks) {
     llvm::consumeError(owner->session.removeJITDylib(*unused));
   });
   library.addToLinkOrder(session_->runtime);
-  check(session_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  for (const std::string& object : objects)
+    check(session_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
   for (size_t k = 0; k < tasks; ++k) {
     code.tasks.push_back(
         unwrap(session.lookup({&library}, task_symbol(k))).getAddress().toPtr<void*>());

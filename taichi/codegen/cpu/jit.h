@@ -2,14 +2,15 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
+#include <span>
+#include <string>
 #include <vector>
 
 namespace taichi::codegen::cpu {
 
 class Jit {
  public:
-  // The entry points of one object's tasks. The code is unloaded with the last copy of `lease`.
+  // The entry points of one kernel's tasks. The code is unloaded with the last copy of `lease`.
   struct Code {
     std::vector<void*> tasks;
     std::shared_ptr<void> lease;
@@ -18,7 +19,7 @@ class Jit {
   // `report` is the function behind kReportSymbol.
   explicit Jit(void* report);
 
-  Code load(std::string_view object, size_t tasks);
+  Code load(std::span<const std::string> objects, size_t tasks);
 
  private:
   struct Session;
