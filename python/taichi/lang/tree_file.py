@@ -19,6 +19,8 @@ from taichi.lang.snode import SNode
 
 _FORMAT, _VERSION = "taichi-tree", 1
 _HEADER = "tree.json"
+_Cells = dict[SNode, np.ndarray]
+_Store = tuple[Any, np.ndarray, np.ndarray, Any]  # The arguments of `transfer.scatter`.
 # All that the zipfile module raises for one flipped bit or another, or we for a wrong header.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -61,7 +63,7 @@ def _stored_fields(nodes: list[SNode]) -> Iterator[tuple[int, Any, SNode | None]
             yield number, node._field, node._gate
 
 
-def _whole(gate: SNode | None, cells: dict[SNode, np.ndarray]) -> np.ndarray:
+def _whole(gate: SNode | None, cells: _Cells) -> np.ndarray:
     return np.zeros((1, 0), np.int32) if gate is None else cells[gate]
 
 
@@ -69,14 +71,32 @@ def header_of(nodes: list[SNode]) -> dict[str, Any]:
     return {"format": _FORMAT, "version": _VERSION, "nodes": [_describe(n, nodes) for n in nodes]}
 
 
-def _write_archive(file: Any, nodes: list[SNode]) -> None:
+def _gather(nodes: list[SNode]) -> tuple[_Cells, Iterator[_Store]]:
     cells = {node: transfer.active_cells(node) for node in nodes if node._is_gate}
+
+    def store_of(field: Any, gate: SNode | None) -> _Store:
+        where, steps = _whole(gate, cells), transfer.refinement(field, gate)
+        return field, where, transfer.gather(field, where, steps), steps
+
+    return cells, (store_of(field, gate) for _, field, gate in _stored_fields(nodes))
+
+
+def _replace(tops: list[SNode], cells: _Cells, stores: list[_Store]) -> None:
+    for top in tops:
+        top.deactivate_all()
+    for gate, indices in cells.items():
+        transfer.activate(gate, indices)
+    for store in stores:
+        transfer.scatter(*store)
+
+
+def _write_archive(file: Any, nodes: list[SNode]) -> None:
+    cells, stores = _gather(nodes)
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, json.dumps(header_of(nodes), indent=1))
         for gate, indices in cells.items():
             archive.writestr(f"{nodes.index(gate)}.cells", indices.reshape(-1).view(np.uint8).data)
-        for number, field, above in _stored_fields(nodes):
-            values = transfer.gather(field, _whole(above, cells), transfer.refinement(field, above))
+        for (number, _, _), (_, _, values, _) in zip(_stored_fields(nodes), stores, strict=True):
             archive.writestr(f"{number}.values", values.reshape(-1).view(np.uint8).data)
 
 
@@ -116,7 +136,7 @@ def _check_header(header: Any, nodes: list[SNode]) -> None:
         raise _Misfit(f"it has {len(header['nodes'])} nodes and fields, and this tree {len(nodes)}")
 
 
-def _read_archive(file: Any, nodes: list[SNode]) -> tuple[dict[SNode, np.ndarray], list[Any]]:
+def _read_archive(file: Any, nodes: list[SNode]) -> tuple[_Cells, list[_Store]]:
     with zipfile.ZipFile(file) as archive:
         _check_header(json.loads(archive.read(_HEADER)), nodes)
         cells = {}
@@ -149,9 +169,13 @@ def load(tops: list[SNode], path: Any) -> None:
             raise TaichiRuntimeError(
                 f"{os.fspath(path)!r} cannot be loaded: {why}. The tree has not been changed."
             ) from None
-    for top in tops:
-        top.deactivate_all()
-    for gate, indices in cells.items():
-        transfer.activate(gate, indices)
-    for store in stores:
-        transfer.scatter(*store)
+    if not cells:  # A dense tree has all its memory already.
+        _replace(tops, cells, stores)
+        return
+    old_cells, lazy_stores = _gather(_nodes(tops))
+    old_stores = list(lazy_stores)
+    try:
+        _replace(tops, cells, stores)
+    except BaseException:
+        _replace(tops, old_cells, old_stores)
+        raise

@@ -73,6 +73,35 @@ Contents read_tree(const Description& description, const Tree& tree, const std::
   return contents;
 }
 
+Contents gather(Instance& instance, const Tree& tree) {
+  Contents contents;
+  for (const Tree::Gate& gate : tree.gates) {
+    const Space& space = instance.description().spaces[gate.space];
+    const int64_t count = count_cells(instance, space);
+    Bytes indices(count * space.shape.size() * sizeof(int32_t));
+    list_cells(instance, space, reinterpret_cast<int32_t*>(indices.data()), count);
+    contents.cells.push_back({std::move(indices), Word(count)});
+  }
+  contents.cells.emplace_back();
+  for (const Tree::Store& store : tree.stores) {
+    const Cells& where = cells_of(store, contents.cells);
+    run(instance, store.gather, where,
+        contents.values.emplace_back(where.rows * store.cell_bytes).data());
+  }
+  return contents;
+}
+
+void replace(Instance& instance, const Tree& tree, const Contents& contents) {
+  for (const int64_t storage : tree.storages) instance.clear(storage);
+  for (size_t k = 0; k < tree.gates.size(); ++k)
+    run(instance, tree.gates[k].activate, contents.cells[k]);
+  for (size_t k = 0; k < tree.stores.size(); ++k) {
+    const Tree::Store& store = tree.stores[k];
+    run(instance, store.scatter, cells_of(store, contents.cells), contents.values[k].data());
+  }
+  instance.sync();
+}
+
 }  // namespace
 
 int64_t count_cells(Instance& instance, const Space& space) {
@@ -95,22 +124,11 @@ void list_cells(Instance& instance, const Space& space, int32_t* cells, int64_t 
 void save_tree(Instance& instance, const Tree& tree, const std::string& path) try {
   ZipWriter file(path);
   file.add(kHeader, tree.header);
-  std::vector<Cells> cells;
-  for (const Tree::Gate& gate : tree.gates) {
-    const Space& space = instance.description().spaces[gate.space];
-    const int64_t count = count_cells(instance, space);
-    Bytes indices(count * space.shape.size() * sizeof(int32_t));
-    list_cells(instance, space, reinterpret_cast<int32_t*>(indices.data()), count);
-    file.add(name_of(gate), indices);
-    cells.push_back({std::move(indices), Word(count)});
-  }
-  cells.emplace_back();
-  for (const Tree::Store& store : tree.stores) {
-    const Cells& where = cells_of(store, cells);
-    Bytes values(where.rows * store.cell_bytes);
-    run(instance, store.gather, where, values.data());
-    file.add(name_of(store), values);
-  }
+  const Contents contents = gather(instance, tree);
+  for (size_t k = 0; k < tree.gates.size(); ++k)
+    file.add(name_of(tree.gates[k]), contents.cells[k].indices);
+  for (size_t k = 0; k < tree.stores.size(); ++k)
+    file.add(name_of(tree.stores[k]), contents.values[k]);
   file.finish();
 } catch (const std::system_error& error) {
   throw Failure(Status::file_error,
@@ -130,14 +148,14 @@ void load_tree(Instance& instance, const Tree& tree, const std::string& path) {
   } catch (const std::invalid_argument& error) {
     refuse(error.what());
   }
-  for (const int64_t storage : tree.storages) instance.clear(storage);
-  for (size_t k = 0; k < tree.gates.size(); ++k)
-    run(instance, tree.gates[k].activate, contents.cells[k]);
-  for (size_t k = 0; k < tree.stores.size(); ++k) {
-    const Tree::Store& store = tree.stores[k];
-    run(instance, store.scatter, cells_of(store, contents.cells), contents.values[k].data());
+  const bool may_run_out = !tree.gates.empty();
+  const Contents old = may_run_out ? gather(instance, tree) : Contents{};
+  try {
+    replace(instance, tree, contents);
+  } catch (...) {
+    if (may_run_out) replace(instance, tree, old);
+    throw;
   }
-  instance.sync();
 }
 
 }  // namespace taichi::runtime::embed
