@@ -260,7 +260,7 @@ Term power_in_halves(Term a, Term y) {
   const Term ordinary = magnitude(rough) < 1000;
   const Term missed =
       (ordinary & (magnitude(z) < 1000)).choose(trailing - (z - leading), a.like(0));
-  return exp(ordinary.choose(z, rough)) * (missed + 1);
+  return (y == 1).choose(a, exp(ordinary.choose(z, rough)) * (missed + 1));
 }
 
 Term pow(Term x, Term y, Term (&power_of_size)(Term, Term)) {

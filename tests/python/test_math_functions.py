@@ -12,6 +12,9 @@ UNARY = [
     (ti.exp, np.exp, (1e-8, 80), 1.5),
     (ti.log, np.log, (1e-30, 1e30), 1.5),
     (ti.log, np.log, (0.5, 2), 1.5),
+    (ti.math.log2, np.log2, (1e-30, 1e30), 2),
+    (ti.math.degrees, np.degrees, (1e-8, 1e9), 1.5),
+    (ti.math.radians, np.radians, (1e-8, 1e9), 1.5),
     (ti.sin, np.sin, (1e-8, 1e9), 2.5),
     (ti.cos, np.cos, (1e-8, 1e9), 2.5),
     (ti.tan, np.tan, (1e-8, 1e9), 4.5),
@@ -81,6 +84,8 @@ def test_functions_of_two_arguments(dtype, init_each_width, arch):
     special = np.array(list(itertools.product(SPECIAL, repeat=2)), dtype).T
     x, y = (np.concatenate([sample(dtype, 1e-3, 20, seed), special[seed]]) for seed in range(2))
     assert worst_error(ti.atan2, np.arctan2, x, y) <= 3
+    largest = np.array([np.finfo(dtype).max])
+    assert evaluate(ti.pow, largest, np.ones(1, dtype)) == largest
     most = 1 if arch == "cpu" else 2.5  # A GPU has no wider type to work in.
     assert worst_error(ti.pow, np.power, x, y) <= most
     assert worst_error(ti.pow, np.power, x, np.round(y)) <= most
@@ -107,6 +112,17 @@ def test_powers_that_span_the_whole_range(dtype, most_on_gpu, arch):
     limit = 0.99 * np.log(np.finfo(dtype).tiny)
     y = (np.random.default_rng(1).uniform(limit, -limit, len(x)) / np.log(x)).astype(dtype)
     assert worst_error(ti.pow, np.power, x, y) <= (1 if arch == "cpu" else most_on_gpu)
+
+
+def test_constants_have_all_the_digits_of_a_vector_in_a_field():
+    x = ti.Vector.field(2, ti.f64, ())
+
+    @ti.kernel
+    def convert() -> ti.f64:
+        x[None] = [1, 8]
+        return ti.math.degrees(x[None]).x + ti.math.log2(x[None]).y
+
+    assert convert() == pytest.approx(np.degrees(1) + 3, rel=1e-15)
 
 
 def test_shader_functions_agree_between_python_and_kernels():

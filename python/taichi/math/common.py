@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from taichi.lang import ops
 from taichi.lang.compound_types import MatrixType, VectorType
+from taichi.lang.dtype import f64
 from taichi.lang.matrix import Matrix, Vector, as_matrix
 from taichi.lang.runtime import runtime
+from taichi.lang.value import Value
 
 __all__ = [
     "clamp",
@@ -142,21 +144,27 @@ def sign(x: Any) -> Any:
     return step(0, x) - step(x, 0)
 
 
+def _as_precise_as(x: Any, constant: float) -> Any:
+    """A plain number would have only the digits of `default_fp`."""
+    entry = x.entries.flat[0] if isinstance(x, Matrix) else x
+    return ops.cast(constant, f64) if isinstance(entry, Value) and entry.dtype is f64 else constant
+
+
 def log2(x: Any) -> Any:
     """The logarithm to base 2."""
-    return ops.log(x) / math.log(2)
+    return (natural := ops.log(x)) / _as_precise_as(natural, math.log(2))
 
 
 @takes_vectors
 def degrees(x: Any) -> Any:
     """Converts radians to degrees."""
-    return x * math.degrees(1)
+    return x * _as_precise_as(x, math.degrees(1))
 
 
 @takes_vectors
 def radians(x: Any) -> Any:
     """Converts degrees to radians."""
-    return x * math.radians(1)
+    return x * _as_precise_as(x, math.radians(1))
 
 
 @takes_vectors
