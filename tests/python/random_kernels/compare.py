@@ -6,97 +6,132 @@ import numpy as np
 
 import taichi as ti
 from random_kernels import reference
-from random_kernels.generator import Generator
+from random_kernels.generator import SPARSE_KINDS, Generator
 from random_kernels.race_free import RaceFreeGenerator
+from random_kernels.scalars import Faults, Number
+from random_kernels.shrink import shrink
 
 OFFSET = -2
 
 
 def initial_contents(buffer, seed):
-    shape = buffer.shape + ((buffer.components,) if buffer.components else ())
-    numbers = np.random.default_rng([seed, int(buffer.name[1:])]).integers(-20, 40, shape)
+    random = np.random.default_rng([seed, int(buffer.name[1:])])
+    numbers = random.integers(-20, 40, buffer.shape + buffer.cell)
+    if buffer.kind in SPARSE_KINDS:
+        numbers[: len(numbers) // 2] = 0
     dtype = f"{buffer.dtype[0]}{int(buffer.dtype[1:]) // 8}"
-    return np.array(numbers / 4 if dtype[0] == "f" and buffer.role != "sums" else numbers).astype(
-        dtype
-    )
+    in_quarters = dtype[0] == "f" and buffer.role != "sums"
+    return np.array(numbers / 4 if in_quarters else numbers).astype(dtype)
 
 
-def launch(program, seed, module, buffers, zero):
-    name = f"<random kernel {seed}>"
+def launch(program, code, module, buffers, zero):
+    name = "<random kernel>"
     linecache.cache[name] = (0, None, program.source.splitlines(keepends=True), name)
     names = {"ti": module, **buffers}
-    exec(compile(program.source, name, "exec"), names)
+    exec(compile(code, name, "exec"), names)
     return names["run"](zero, *(buffers[b.name] for b in program.buffers if b.kind == "array"))
 
 
-def run_in_python(program, seed):
-    """The result, the contents of the buffers, and the faults."""
-    arrays = {buffer.name: initial_contents(buffer, seed) for buffer in program.buffers}
-    buffers = {
-        b.name: reference.Elements(
-            arrays[b.name],
-            b.dtype,
-            "cells of vectors" if b.components else "scalars",
-            OFFSET * (b.kind == "offset"),
-        )
-        for b in program.buffers
-    }
-    reference.Number.faults = reference.Faults()
+def run_in_python(program, seed, drops):
+    """The result, or None if the launch must raise, and the contents of the buffers."""
+    arrays, buffers = {}, {}
+    for b in program.buffers:
+        arrays[b.name] = initial_contents(b, seed)
+        first = OFFSET * (b.kind == "offset")
+        elements = reference.Elements(arrays[b.name], b.dtype, bool(b.cell), first)
+        buffers[b.name] = reference.StructField(elements) if b.kind == "struct" else elements
+    faults = Number.faults = Faults()
     with np.errstate(all="ignore"):
-        result = launch(program, seed, reference.ti, buffers, reference.ti.i32(0))
-    return result.number, arrays, reference.Number.faults
+        code = reference.parse(program.source)
+        result = launch(program, code, reference.ti, buffers, Number(0, "i32"))
+    raises = faults.division or (faults.stray_write and not drops)
+    return {"result": None if raises else result.number, **arrays}
+
+
+@ti.kernel
+def activate_second_half(field: ti.template()):
+    rows = ti.static((field.shape[0] // 2, field.shape[0]))
+    for cell in ti.grouped(ti.ndrange(rows, *field.shape[1:])):
+        field[cell] = field[cell]
 
 
 def make_storage(buffer, contents):
     if buffer.kind == "array":
         return contents
     scalar = getattr(ti, buffer.dtype)
-    dtype = ti.types.vector(buffer.components, scalar) if buffer.components else scalar
-    if buffer.kind == "blocked":
+    dtype = ti.types.vector(*buffer.cell, scalar) if buffer.cell else scalar
+    if buffer.kind == "struct":
+        structs = ti.Struct.field(
+            {"before": ti.i8, "m": dtype, "after": ti.f64}, shape=buffer.shape
+        )
+        structs.m.from_numpy(contents)
+        return structs
+    if buffer.kind in ("field", "offset"):
+        offset = [OFFSET] * len(buffer.shape) if buffer.kind == "offset" else None
+        field = ti.field(dtype, buffer.shape, offset=offset)
+    else:
         field, axes = ti.field(dtype), ti.axes(*range(len(buffer.shape)))
         block = [np.gcd(extent, 16) for extent in buffer.shape]
-        grid = ti.root.dense(axes, [n // m for n, m in zip(buffer.shape, block, strict=True)])
-        grid.dense(axes, block).place(field, ti.field(ti.i16))
-    else:
-        field = ti.field(
-            dtype,
-            buffer.shape,
-            offset=[OFFSET] * len(buffer.shape) if buffer.kind == "offset" else None,
-        )
+        blocks = [n // m for n, m in zip(buffer.shape, block, strict=True)]
+        grid = (ti.root.pointer if buffer.kind == "pointer" else ti.root.dense)(axes, blocks)
+        leaf = (grid.bitmasked if buffer.kind == "bitmasked" else grid.dense)(axes, block)
+        leaf.place(field, ti.field(ti.i16))
+    if buffer.kind in SPARSE_KINDS:
+        activate_second_half(field)
     field.from_numpy(contents)
     return field
 
 
-def run_compiled(program, seed, **options):
-    """The result, or None if the launch raised, and the contents of the buffers."""
-    ti.init(fast_math=False, offline_cache=False, verify_ir=True, **options)
+def run_compiled(program, seed, drops, options):
+    stray_writes = "drop" if drops else "raise"
+    ti.init(
+        fast_math=False, offline_cache=False, verify_ir=True, stray_writes=stray_writes, **options
+    )
     buffers = {b.name: make_storage(b, initial_contents(b, seed)) for b in program.buffers}
     try:
-        result = launch(program, seed, ti, buffers, 0)
+        outcome = {"result": launch(program, program.source, ti, buffers, 0)}
     except ti.TaichiAssertionError:
-        result = None
-    return result, {
-        name: b if isinstance(b, np.ndarray) else b.to_numpy() for name, b in buffers.items()
-    }
+        outcome = {"result": None}
+    for name, storage in buffers.items():
+        storage = storage.m if isinstance(storage, ti.StructField) else storage
+        outcome[name] = storage if isinstance(storage, np.ndarray) else storage.to_numpy()
+    return outcome
+
+
+def find_mismatch(program, seed, variants):
+    """The first variant that does not give Python's answers, and what is wrong."""
+    drops = seed % 4 > 0
+    expected = run_in_python(program, seed, drops)
+    for options in variants:
+        try:
+            for name, actual in run_compiled(program, seed, drops, options).items():
+                np.testing.assert_array_equal(actual, expected[name], name)
+        except Exception as error:
+            return options, error
+    return None, None
 
 
 def check(seed, arch="cpu"):
-    """Each way to run on `arch` must give Python's answers."""
-    if arch == "cpu":
-        program = Generator(seed).program()
-        variants = [{"simd": simd} for simd in ("off", "auto", ("sse4", "avx2")[seed % 2])]
-    else:
+    """Each way to run on `arch` must give Python's answers. A failure shows a shrunk program."""
+    if arch != "cpu":
         program = RaceFreeGenerator(seed).program()
         variants = [{"arch": getattr(ti, arch), "enable_fallback": False}]
-    expected, arrays, faults = run_in_python(program, seed)
-    drops = seed % 4 > 0
-    if faults.division or (faults.stray_write and not drops):
-        expected = None
-    for options in variants:
-        result, contents = run_compiled(
-            program, seed, stray_writes="drop" if drops else "raise", **options
-        )
-        where = f"seed {seed} with {options}"
-        for name, array in arrays.items():
-            np.testing.assert_array_equal(contents[name], array, f"{name}, {where}")
-        assert result == expected, where
+    elif seed % 10 == 9:  # Long enough for threads.
+        program = RaceFreeGenerator(seed, scale=8).program()
+        variants = [{"simd": simd, "cpu_max_num_threads": 4} for simd in ("off", "auto")]
+    else:
+        program = Generator(seed).program()
+        variants = [{"simd": simd} for simd in ("off", "auto", ("sse4", "avx2")[seed // 4 % 2])]
+    options, error = find_mismatch(program, seed, variants)
+    if error is None:
+        return
+
+    def fails_alike(source):
+        _, other = find_mismatch(program._replace(source=source), seed, [options])
+        return type(other) is type(error)
+
+    source = shrink(program.source, fails_alike)
+    used = [str(buffer) for buffer in program.buffers if source.count(buffer.name) > 1]
+    _, shrunk_error = find_mismatch(program._replace(source=source), seed, [options])
+    report = [f"seed {seed} with {options}", *used, source, str(shrunk_error or error)]
+    raise AssertionError("\n".join(report))

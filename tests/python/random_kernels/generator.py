@@ -1,22 +1,23 @@
-"""Writes a random, well-typed program.
+"""Writes a random program.
 
 Its results are all defined: floats are only cast once clamped, sums of floats are of small whole
 numbers, and loops are short enough to run in order.
 """
 
-import random
 from typing import NamedTuple
 
-INTEGERS = ("i32", "i32", "i32", "u32", "i64", "u64", "i8", "u8", "i16", "u16")
-REALS = ("f32", "f32", "f64")
+from random_kernels.expressions import REALS, SHAPES, Expressions, Variable
+
+SPARSE_KINDS = ("pointer", "bitmasked")
+KINDS = ("field", "field", "field", "blocked", "offset", "array", "array", "struct", *SPARSE_KINDS)
 
 
 class Buffer(NamedTuple):
     name: str
     dtype: str
     shape: tuple[int, ...]
-    components: int  # Zero for scalars.
-    kind: str  # "field", "blocked", "offset" or "array"
+    cell: tuple[int, ...]  # The shape of an element.
+    kind: str
     role: str  # "input", "mixed", "sums" or "scattered"
 
 
@@ -25,39 +26,25 @@ class Program(NamedTuple):
     buffers: list[Buffer]
 
 
-class Generator:
-    ASSIGNS_KERNEL_VARIABLES = 0.1  # Seldom, as that makes the loop serial.
+class Generator(Expressions):
+    IN_ORDER = True  # Whether results may depend on the order of iterations.
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, scale=1):
+        super().__init__(seed)
         self.lines, self.indent, self.names = [], 0, 0
-        self.scopes = [[]]  # Of (name, dtype, length, is assignable).
-        self.indices, self.inner_indices = [], []
-        self.exits = []
-        self.functions = []
-        self.in_kernel = self.may_scatter = False
+        self.exits, self.may_scatter = [], False
         self.extents = [self.pick(1, 3, 7, 16, 17, 32, 45, 70), self.pick(2, 3, 5, 16, 19, 24)]
-        self.extents[0] = min(self.extents[0], 400 // self.extents[1])
-        self.extents.append(self.pick(5, 16, 37, 64, 100))
+        self.extents[0] = min(self.extents[0], 400 // self.extents[1]) * scale
+        self.extents.append(self.pick(5, 16, 37, 64, 100) * scale)
         roles = ["input", "input", "mixed", "mixed", "mixed", "sums", "sums", "scattered"]
         self.buffers = [self.make_buffer(f"b{k}", role) for k, role in enumerate(roles)]
-
-    def pick(self, *choices):
-        return self.random.choice(choices)
-
-    def chance(self, probability):
-        return self.random.random() < probability
-
-    def any_type(self):
-        return self.pick(*INTEGERS, *REALS, *REALS)
+        self.members = {"a": (self.any_type(), ()), "b": (self.any_type(), (3,))}
 
     def make_buffer(self, name, role):
         shape = self.pick(tuple(self.extents[:2]), (self.extents[2],), (self.extents[2],), (9,), ())
-        kind = self.pick("field", "field", "blocked", "offset", "array") if shape else "field"
-        return Buffer(name, self.any_type(), shape, self.pick(0, 0, 0, 2, 3, 4, 6), kind, role)
-
-    def buffer(self, *roles):
-        return self.pick(*(buffer for buffer in self.buffers if buffer.role in roles))
+        dtype = self.any_type().replace("f16", "f32") if role == "sums" else self.any_type()
+        cell = self.pick((), (), (), (2,), (3,), (4,), (6,))
+        return Buffer(name, dtype, shape, cell, self.pick(*KINDS) if shape else "field", role)
 
     def line(self, text):
         self.lines.append("    " * self.indent + text)
@@ -65,145 +52,6 @@ class Generator:
     def fresh(self):
         self.names += 1
         return f"v{self.names}"
-
-    def variables(self, assignable=False):
-        return [v for scope in self.scopes for v in scope if v[3] or not assignable]
-
-    # Expressions.
-
-    def literal(self, dtype):
-        if dtype in REALS:
-            return f"ti.{dtype}({self.pick(0.0, 1.0, -1.0, 0.5, 2.0, 3.25, -7.0, 0.1)})"
-        number = self.pick(0, 1, 1, 2, 3, 4, 5, 7, 8, 16, 31, 33, 100, 127)
-        return f"ti.{dtype}({-number if dtype[0] == 'i' and self.chance(0.25) else number})"
-
-    def converted(self, text, source, dtype):
-        if source in REALS and dtype not in REALS:
-            text = f"ti.min(ti.max({text}, ti.{source}(-100.0)), ti.{source}(100.0))"
-        return text if source == dtype else f"ti.cast({text}, ti.{dtype})"
-
-    def regular_index(self, axis, axes):
-        if not self.indices or self.chance(0.1):
-            return str(self.pick(0, 1, 2, 4))
-        own = self.indices[max(len(self.indices) - axes + axis, 0)]
-        index = own if self.chance(0.85) else self.pick(*self.indices)
-        if self.chance(0.1):
-            index = f"{self.pick(2, 3, -1)} * {index}"
-        if self.inner_indices and self.chance(0.15):
-            index = f"{index} + {self.pick(*self.inner_indices)}"
-        return index if self.chance(0.7) else f"{index} + {self.pick(-2, -1, 1, 1, 3, 20)}"
-
-    def irregular_index(self, axis, shape, depth):
-        extent, near = shape[axis], f"ti.i32({self.regular_index(axis, len(shape))})"
-        return self.pick(
-            lambda: f"ti.min(ti.max({near}, ti.i32(0)), ti.i32({extent - 1}))",
-            lambda: f"{near} % ti.i32({extent})",
-            lambda: f"{near} // ti.i32(2)",
-            lambda: f"({near} if {self.condition(depth - 1)} else ti.i32(0))",
-            lambda: f"{self.value('i32', depth - 1)} % ti.i32({extent + 1})",
-        )()
-
-    def element(self, buffer, depth, irregular):
-        axes = len(buffer.shape)
-        indices = [
-            self.irregular_index(axis, buffer.shape, depth)
-            if self.chance(irregular)
-            else self.regular_index(axis, axes)
-            for axis in range(axes)
-        ]
-        return f"{buffer.name}[{', '.join(indices) or None}]"
-
-    def component(self, length, depth, irregular=0.2):
-        if depth > 0 and self.chance(irregular):
-            return f"[{self.value('i32', depth - 1)} % ti.i32({length}) + zero]"
-        return f"[{self.random.randrange(length)}]"
-
-    def scalar_element(self, buffer, depth, irregular):
-        text = self.element(buffer, depth, irregular)
-        return text + (
-            self.component(buffer.components, depth, irregular) if buffer.components else ""
-        )
-
-    def leaf(self, dtype, depth):
-        roll = self.random.random()
-        if roll < 0.35 and self.variables():
-            name, source, length, _ = self.pick(*self.variables())
-            return self.converted(
-                name + (self.component(length, depth) if length else ""), source, dtype
-            )
-        if roll < 0.55 and self.indices:
-            return f"ti.cast({self.pick(*self.indices, *self.inner_indices)}, ti.{dtype})"
-        if roll < 0.85:
-            buffer = self.buffer("input", "mixed") if self.chance(0.25) else self.buffer("input")
-            text = self.scalar_element(buffer, depth, 0.3 if depth > 0 else 0)
-            return self.converted(text, buffer.dtype, dtype)
-        return self.literal(dtype)
-
-    def value(self, dtype, depth=3):
-        if depth <= 0 or self.chance(0.2):
-            return self.leaf(dtype, depth)
-
-        def operand():
-            return self.literal(dtype) if self.chance(0.2) else self.value(dtype, depth - 1)
-
-        def mixed():
-            source = self.any_type()
-            return self.converted(self.value(source, depth - 1), source, dtype)
-
-        def call():
-            # At the top level of a kernel, the loops of a function would be parallel.
-            if not self.functions or (self.in_kernel and not self.indices):
-                return operand()
-            name, source = self.pick(*self.functions)
-            return self.converted(
-                f"{name}({self.value(source, depth - 1)}, zero, {self.arrays()})", source, dtype
-            )
-
-        one = f"ti.cast(1, ti.{dtype})"
-        forms = [
-            lambda: f"({operand()} {self.pick('+', '+', '-', '*')} {operand()})",
-            lambda: f"({operand()} {self.pick('+', '-', '*')} {operand()})",
-            lambda: f"ti.{self.pick('min', 'max')}({operand()}, {operand()})",
-            lambda: f"{self.pick('-', 'ti.abs')}({operand()})",
-            lambda: f"({operand()} if {self.condition(depth - 1)} else {operand()})",
-            lambda: f"ti.select({self.condition(depth - 1)}, {operand()}, {operand()})",
-            mixed,
-            call,
-        ]
-        if dtype in REALS:
-            forms += [
-                lambda: self.inexact(self.pick("divide", "divide", "sqrt"), dtype, operand),
-                lambda: f"ti.{self.pick('floor', 'ceil', 'round')}({operand()})",
-            ]
-        else:
-            forms += [
-                lambda: f"({operand()} {self.pick('&', '|', '^', '<<', '>>')} {operand()})",
-                lambda: f"({operand()} {self.pick('//', '%')} {self.divisor(operand(), one)})",
-                lambda: (
-                    f"ti.{self.pick('raw_div', 'raw_mod')}({operand()}, "
-                    f"{self.divisor(operand(), one)})"
-                ),
-                lambda: f"(~{operand()})",
-            ]
-        return self.pick(*forms)()
-
-    def inexact(self, name, dtype, operand):
-        if name == "sqrt":
-            return f"ti.sqrt({operand()})"
-        return f"({operand()} / (ti.abs({operand()}) + ti.{dtype}(1.0)))"
-
-    def divisor(self, text, one):
-        return text if self.chance(0.1) else f"({text} | {one})"
-
-    def condition(self, depth):
-        if depth > 0 and self.chance(0.25):
-            left, right = self.condition(depth - 1), self.condition(depth - 1)
-            return f"({left} {self.pick('and', 'or')} {right})"
-        if depth > 0 and self.chance(0.1):
-            return f"(not {self.condition(depth - 1)})"
-        dtype = self.any_type()
-        relation = self.pick("<", "<=", ">", ">=", "==", "!=")
-        return f"({self.value(dtype, depth - 1)} {relation} {self.value(dtype, depth - 1)})"
 
     # Statements.
 
@@ -218,24 +66,42 @@ class Generator:
         self.scopes.pop()
         self.indent -= 1
 
+    def anything(self, dtype, shape):
+        if dtype != "Pair":
+            return self.matrix(dtype, shape, 2) if shape else self.value(dtype)
+        if (pairs := self.variables(lambda v: v.dtype == "Pair")) and self.chance(0.6):
+            return self.pick(*pairs).name
+        members = [f"{name}={self.anything(*kind)}" for name, kind in self.members.items()]
+        return f"Pair({', '.join(members)})"
+
     def declare(self):
-        name, dtype, length = self.fresh(), self.any_type(), self.pick(0, 0, 0, 3, 7)
-        entries = ", ".join(self.value(dtype, 1) for _ in range(length))
-        self.line(f"{name} = " + (f"ti.Vector([{entries}])" if length else self.value(dtype)))
-        self.scopes[-1].append((name, dtype, length, True))
+        name = self.fresh()
+        dtype = self.pick("u1", "Pair") if self.chance(0.15) else self.any_type()
+        shape = self.pick(*SHAPES) if dtype not in ("u1", "Pair") and self.chance(0.4) else ()
+        self.line(f"{name} = {self.anything(dtype, shape)}")
+        self.scopes[-1].append(Variable(name, dtype, shape))
+        if dtype == "Pair":
+            self.scopes[-1] += [Variable(f"{name}.{m}", *kind) for m, kind in self.members.items()]
 
     def assign(self):
-        if not self.variables(assignable=True):
+        if not (variables := self.variables(lambda v: v.is_assignable)):
             return self.declare()
-        name, dtype, length, _ = self.pick(*self.variables(assignable=True))
-        target = name + (self.component(length, 2) if length else "")
-        return self.line(f"{target} {self.pick('=', '=', '+=', '-=', '*=')} {self.value(dtype)}")
+        name, dtype, shape, _ = self.pick(*variables)
+        operator = "=" if dtype in ("u1", "Pair") else self.pick("=", "=", "+=", "-=", "*=")
+        if self.chance(0.1):
+            twin = self.pick(*(v.name for v in variables if v[1:3] == (dtype, shape)))
+            return self.line(f"{name}, {twin} = {self.anything(dtype, shape)}, {name}")
+        if len(shape) == 2 and self.chance(0.2):
+            name, shape = f"{name}[:, {self.pick(0, 1)}]", shape[:1]
+        elif self.chance(0.7):
+            name, shape = name + self.component(shape, 2), ()
+        return self.line(f"{name} {operator} {self.anything(dtype, shape)}")
 
     def store(self):
         buffer = self.buffer("mixed")
-        if buffer.components and self.chance(0.5):
-            entries = ", ".join(self.value(buffer.dtype, 1) for _ in range(buffer.components))
-            return self.line(f"{self.element(buffer, 0, 0)} = ti.Vector([{entries}])")
+        if buffer.cell and self.chance(0.5):
+            vector = self.matrix(buffer.dtype, buffer.cell, 1)
+            return self.line(f"{self.element(buffer, 0, 0)} = {vector}")
         operator = "=" if buffer.dtype in REALS else self.pick("=", "=", "+=", "^=")
         return self.line(
             f"{self.scalar_element(buffer, 0, 0)} {operator} {self.value(buffer.dtype)}"
@@ -256,7 +122,8 @@ class Generator:
         return f"ti.cast({self.value('i32', depth)} % ti.i32(9), ti.{dtype})"
 
     def combiner(self, buffer):
-        return "add" if self.chance(0.75) else self.pick("min", "max")
+        bitwise = [] if buffer.dtype in REALS else ["and", "or", "xor", "mul"]
+        return "add" if self.chance(0.65) else self.pick("min", "max", *bitwise)
 
     def update(self):
         buffer = self.buffer("sums")
@@ -264,7 +131,11 @@ class Generator:
         term = (
             self.small_whole(buffer.dtype) if buffer.dtype in REALS else self.value(buffer.dtype, 2)
         )
-        if (combiner := self.combiner(buffer)) == "add":
+        combiner = self.combiner(buffer)
+        if self.IN_ORDER and self.chance(0.1):
+            self.line(f"{(old := self.fresh())} = ti.atomic_{combiner}({target}, {term})")
+            self.scopes[-1].append(Variable(old, buffer.dtype))
+        elif combiner == "add":
             self.line(f"{target} {self.pick('+=', '+=', '-=')} {term}")
         else:
             self.line(f"ti.atomic_{combiner}({target}, {term})")
@@ -290,7 +161,14 @@ class Generator:
         if self.chance(0.3):
             self.line(f"{name} = ti.i32(0)")
             header = f"while {name} < ti.i32({self.pick(2, 5)}) and {self.condition(1)}:"
-            self.block(header, budget - 1, [(name, "i32", 0, False)], [f"{name} += ti.i32(1)"])
+            self.block(
+                header, budget - 1, [Variable(name, "i32", (), False)], [f"{name} += ti.i32(1)"]
+            )
+        elif self.chance(0.15):
+            self.inner_indices += [name, other := self.fresh()]
+            last = self.pick("2", "zero + ti.i32(2)", f"{self.value('i32', 1)} % ti.i32(3)")
+            self.block(f"for {name}, {other} in ti.ndrange((-1, 1), {last}):", budget - 2)
+            del self.inner_indices[-2:]
         else:
             first = self.pick("0", "0", "-1", f"{self.value('i32', 1)} % ti.i32(3)")
             last = self.pick(
@@ -322,38 +200,62 @@ class Generator:
 
     # Functions.
 
-    def arrays(self):
-        return ", ".join(buffer.name for buffer in self.buffers if buffer.kind == "array")
-
     def array_parameters(self):
         arrays = [buffer for buffer in self.buffers if buffer.kind == "array"]
-        return ", ".join(
-            f"{b.name}: ti.types.ndarray(element_dim={min(b.components, 1)})" for b in arrays
-        )
+        return ", ".join(f"{b.name}: ti.types.ndarray(element_dim={len(b.cell)})" for b in arrays)
 
     def function(self):
         name, dtype = self.fresh(), self.any_type()
         self.in_kernel, self.exits = False, [f"return x + {self.literal(dtype)}"]
-        self.line("@ti.func")
-        self.block(f"def {name}(x, zero, {self.arrays()}):", 1, [("x", dtype, 0, True)])
+        if self.chance(0.75):
+            self.line("@ti.func")
+            self.block(f"def {name}(x, zero, {self.arrays()}):", 1, [Variable("x", dtype)])
+        else:
+            self.line("@ti.real_func")
+            parameters = f"first: ti.{dtype}, zero: ti.i32, {self.array_parameters()}"
+            prologue = ["x = first"]
+            if self.IN_ORDER:  # Which no GPU is, and Vulkan cannot recurse.
+                deeper = f"{name}(x, zero + ti.i32(1), {self.arrays()})"
+                prologue += ["if zero < ti.i32(2):", f"    x = {deeper}"]
+            header = f"def {name}({parameters}) -> ti.{dtype}:"
+            self.block(header, 1, [Variable("x", dtype)], prologue)
         self.line("    return x")
         self.functions.append((name, dtype))
 
-    def parallel_loop(self):
+    def loop_header(self):
         rows, columns, length = self.extents
-        header, self.indices = self.pick(
-            (f"for i in range({length}):", ["i"]),
-            (f"for i in range(zero + ti.i32(1), zero + ti.i32({length})):", ["i"]),
-            (f"for i, j in ti.ndrange({rows}, {columns}):", ["i", "j"]),
-            (f"for i, j in ti.ndrange((1, {rows}), zero + ti.i32({columns})):", ["i", "j"]),
-        )
+        forms = [
+            ("i", f"range({length})"),
+            ("i", f"range(zero + ti.i32(1), zero + ti.i32({length}))"),
+            ("i, j", f"ti.ndrange({rows}, {columns})"),
+            ("i, j", f"ti.ndrange((1, {rows}), zero + ti.i32({columns}))"),
+        ]
+        buffer = self.pick(*self.buffers)
+        if buffer.shape and buffer.kind not in ("blocked", *SPARSE_KINDS):  # Row after row.
+            forms += [(", ".join("ij"[: len(buffer.shape)]), buffer.name)] * 2
+        return self.pick(*forms)
+
+    def parallel_loop(self):
+        indices, space = self.loop_header()
+        self.indices = indices.split(", ")
         self.exits, self.may_scatter = ["continue"], True
-        outer, may_assign = self.scopes, self.chance(self.ASSIGNS_KERNEL_VARIABLES)
-        self.scopes = [[(*v[:3], may_assign and v[1] not in REALS) for v in self.variables()]]
-        self.block(header, self.pick(1, 2, 2, 3))
+        if self.chance(0.05):
+            self.line("ti.loop_config(serialize=True)")
+            self.exits += ["break"] * self.IN_ORDER
+        # Seldom, as an assignment to a variable of the kernel makes the loop serial.
+        outer, may_assign = self.scopes, self.IN_ORDER and self.chance(0.1)
+        self.scopes = [
+            [
+                v._replace(is_assignable=may_assign and v.dtype not in (*REALS, "Pair"))
+                for v in self.variables(lambda _: True)
+            ]
+        ]
+        self.block(f"for {indices} in {space}:", self.pick(1, 2, 2, 3))
         self.scopes, self.indices, self.may_scatter = outer, [], False
 
     def program(self):
+        a, b = (dtype for dtype, _ in self.members.values())
+        self.line(f"Pair = ti.types.struct(a=ti.{a}, b=ti.types.vector(3, ti.{b}))")
         for _ in range(self.pick(0, 1, 2)):
             self.function()
         self.in_kernel = True

@@ -1,11 +1,11 @@
-"""Random programs for GPUs, whose results depend neither on the order of iterations nor on the
-last digits of a quotient or a root."""
+"""Random programs for GPUs and threads, whose results depend neither on the order of iterations
+nor on the last digits of a quotient or a root."""
 
 from random_kernels.generator import Generator
 
 
 class RaceFreeGenerator(Generator):
-    ASSIGNS_KERNEL_VARIABLES = 0
+    IN_ORDER = False
 
     def parallel_loop(self):
         self.owned, self.combiners = {}, {}
@@ -38,7 +38,7 @@ class RaceFreeGenerator(Generator):
         if not (self.indices and buffer in self.writable()):
             return super().element(buffer, depth, irregular)
         indices = [index or self.regular_index(1, 2) for index in self.owned_indices(buffer)]
-        return f"{buffer.name}[{', '.join(indices)}]"
+        return self.spelled(buffer, ", ".join(indices))
 
     def store(self):
         return self.update() if self.indices and not self.writable() else super().store()

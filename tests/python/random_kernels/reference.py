@@ -1,160 +1,176 @@
-"""The meaning of the language, in plain Python: a stand-in for `ti` that runs kernels in order.
+"""A stand-in for `ti` that runs kernels in order, in plain Python."""
 
-It shares no code with the compiler.
-"""
-
+import ast
+import functools
 import itertools
-import math
 import operator
 from types import SimpleNamespace
 
 import numpy as np
 
-
-class Faults:
-    def __init__(self):
-        self.division = self.stray_write = False
+from random_kernels.scalars import FUNCTIONS, OPERATORS, Number
 
 
-def wrapped(number, dtype):
-    bits = int(dtype[1:])
-    if dtype[0] == "f":
-        kind = np.float32 if bits == 32 else np.float64
-        rounded = float(
-            kind(
-                np.int64(number) if isinstance(number, int) and number < 2**63 else np.array(number)
-            )
-        )
-        return math.copysign(0.0, rounded) if abs(rounded) < np.finfo(kind).tiny else rounded
-    lowest = -(1 << bits - 1) if dtype[0] == "i" else 0
-    return (int(number) - lowest) % (1 << bits) + lowest
+def _inside(key, shape, first=0):
+    key = () if key is None else key if isinstance(key, tuple) else (key,)
+    index = tuple(operator.index(part) - first for part in key)
+    return index if all(0 <= k < n for k, n in zip(index, shape, strict=False)) else None
 
 
-class Number:
-    """The operands of an operator have one type. `home` is the element that it was read from."""
+def _ndrange(*axes):
+    ranges = [range(*axis) if isinstance(axis, tuple) else range(axis) for axis in axes]
+    return itertools.product(*ranges) if len(ranges) > 1 else iter(ranges[0])
 
-    faults = Faults()
 
-    def __init__(self, number, dtype, home=None):
-        self.dtype, self.home = dtype, home
-        self.number = wrapped(number.number if isinstance(number, Number) else number, dtype)
+class Matrix:
+    """Or a vector. As in a field, a read outside it gives zero, and a write fails."""
 
-    def like(self, number):
-        return Number(number, self.dtype)
+    def __init__(self, entries):
+        self.entries = np.array(entries, object)
 
-    def __index__(self):
-        return self.number
+    def __getitem__(self, key):
+        if isinstance(key, tuple) and slice(None) in [k for k in key if isinstance(k, slice)]:
+            return Matrix(self.entries[key])
+        index = _inside(key, self.entries.shape)
+        return self.entries.flat[0].like(0) if index is None else self.entries[index]
+
+    def __setitem__(self, key, value):
+        if isinstance(value, Matrix):
+            self.entries[key] = value.entries
+        elif (index := _inside(key, self.entries.shape)) is None:
+            Number.faults.stray_write = True
+        else:
+            self.entries[index] = value
+
+    def __getattr__(self, swizzle):
+        if not set(swizzle) <= set("xyz"):
+            raise AttributeError(swizzle)
+        return Matrix([self["xyz".index(letter)] for letter in swizzle])
 
     def __neg__(self):
-        return self.like(-self.number)
+        return _entrywise(operator.neg)(self)
 
-    def __invert__(self):
-        return self.like(~self.number)
+    def __matmul__(self, other):
+        return Matrix(self.entries.dot(other.entries))
 
-    def __truediv__(self, other):
-        return self.like(np.float64(self.number) / other.number)
+    def transpose(self):
+        return Matrix(self.entries.T)
 
-    def divide(self, other, operation):
-        if other.number == 0:
-            Number.faults.division = True
-            return self.like(0)
-        return self.like(operation(self.number, other.number))
+    def outer_product(self, other):
+        return Matrix(np.outer(self.entries, other.entries))
 
-    def __floordiv__(self, other):
-        return self.divide(other, operator.floordiv)
+    def sum(self):
+        return functools.reduce(operator.add, self.entries.flat)
 
-    def __mod__(self, other):
-        return self.divide(other, operator.mod)
+    def max(self):
+        return functools.reduce(FUNCTIONS["max"], self.entries.flat)
 
-    def shift_count(self):
-        return self.number if 0 <= self.number < 64 else 64
+    def norm_sqr(self):
+        return (self * self).sum()
 
-    def __lshift__(self, other):
-        return self.like(self.number << other.shift_count())
+    def any(self):
+        return any(self.entries.flat)
 
-    def __rshift__(self, other):
-        return self.like(self.number >> other.shift_count())
+    def all(self):
+        return all(self.entries.flat)
 
 
-def _add_operator(name, gives_number):
-    operation = getattr(operator, name)
+def _entrywise(function):
+    def apply(*operands):
+        if not any(isinstance(x, Matrix) for x in operands):
+            return function(*operands)
+        arrays = [x.entries if isinstance(x, Matrix) else np.array(x, object) for x in operands]
+        return Matrix(np.frompyfunc(function, len(arrays), 1)(*arrays))
 
-    def method(self, other):
-        outcome = operation(self.number, other.number)
-        return self.like(outcome) if gives_number else outcome
-
-    setattr(Number, name, method)
+    return apply
 
 
-for _name in "add sub mul and or xor lt le gt ge eq ne".split():
-    _add_operator(f"__{_name}__", gives_number=len(_name) == 3 or _name == "or")
+for _name in OPERATORS:
+    setattr(Matrix, _name, _entrywise(getattr(operator, _name)))
+
+
+class Cell(Matrix):
+    """A vector in a field, to which writes go through."""
+
+    def __init__(self, elements):
+        super().__init__([elements[k] for k in range(elements.array.shape[0])])
+        self.elements = elements
+
+    def __getitem__(self, key):
+        return self.elements[key]
+
+    def __setitem__(self, key, value):
+        self.elements[key] = value
 
 
 class Elements:
-    """A field, an array or one of their vectors. Outside it reads give zero, and writes fail."""
+    """A field or an array. Outside it reads give zero, and writes fail."""
 
-    def __init__(self, array, dtype, axes, first=0):
-        self.array, self.dtype, self.axes, self.first = array, dtype, axes, first
+    def __init__(self, array, dtype, has_vectors=False, first=0, exists=True):
+        self.array, self.dtype, self.has_vectors = array, dtype, has_vectors
+        self.first, self.exists = first, exists
+        self.shape = array.shape[: array.ndim - has_vectors]
+
+    def __iter__(self):
+        return _ndrange(*((self.first, self.first + n) for n in self.shape))
 
     def locate(self, key):
-        key = () if key is None else key if isinstance(key, tuple) else (key,)
-        index = tuple(operator.index(part) - self.first for part in key)
-        inside = self.array is not None and all(
-            0 <= k < n for k, n in zip(index, self.array.shape, strict=False)
-        )
-        return index if inside else None
+        return _inside(key, self.shape, self.first) if self.exists else None
 
     def __getitem__(self, key):
         index = self.locate(key)
-        if self.axes == "cells of vectors":
-            return Elements(None if index is None else self.array[index], self.dtype, "scalars")
+        if self.has_vectors:
+            some_cell = self.array[index or (0,) * len(self.shape)]
+            return Cell(Elements(some_cell, self.dtype, exists=index is not None))
         return Number(0 if index is None else self.array[index].item(), self.dtype, (self, key))
 
     def __setitem__(self, key, value):
-        index = self.locate(key)
-        if index is None:
+        if (index := self.locate(key)) is None:
             Number.faults.stray_write = True
+        elif isinstance(value, Matrix):
+            self.array[index] = [entry.number for entry in value.entries]
         else:
-            self.array[index] = (
-                [entry.number for entry in value] if isinstance(value, list) else value.number
-            )
+            self.array[index] = value.number
 
 
-def _truncated(a, b):
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+class StructField:
+    """Of which kernels use the member `m`, as `x.m[i]` or as `x[i].m`."""
+
+    def __init__(self, member):
+        self.m = member
+
+    def __iter__(self):
+        return iter(self.m)
+
+    def __getitem__(self, key):
+        member = property(lambda _: self.m[key], lambda _, value: self.m.__setitem__(key, value))
+        return type("Element", (), {"m": member})()
 
 
-def _extreme(choose):
-    return lambda a, b: (
-        b
-        if math.isnan(a.number)
-        else a
-        if math.isnan(b.number)
-        else a.like(choose(a.number, b.number))
-    )
+def copied(value):
+    if isinstance(value, Matrix):
+        return Matrix(value.entries)
+    if isinstance(value, SimpleNamespace):
+        return SimpleNamespace(**{name: copied(member) for name, member in vars(value).items()})
+    return tuple(map(copied, value)) if isinstance(value, tuple) else value
+
+
+def parse(source):
+    """Unlike Python's, an assignment copies."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            node.value = ast.Call(ast.parse("ti.copied", mode="eval").body, [node.value], [])
+    return ast.fix_missing_locations(tree)
 
 
 def _atomic(combine):
     def atomic(old, operand):
         elements, key = old.home
         elements[key] = combine(old, operand)
+        return old
 
     return atomic
-
-
-def _real(function):
-    return lambda x: x.like(function(np.float64(x.number)))
-
-
-def _round(x):
-    whole = np.trunc(x)
-    return whole + np.sign(x) * (abs(x - whole) >= 0.5)
-
-
-def _ndrange(*axes):
-    return itertools.product(
-        *(range(*axis) if isinstance(axis, tuple) else range(axis) for axis in axes)
-    )
 
 
 class _Type(str):
@@ -164,25 +180,26 @@ class _Type(str):
         return Number(number, self)
 
 
+def _unchanged(x):
+    return x
+
+
 ti = SimpleNamespace(
-    **{name: _Type(name) for name in "i8 i16 i32 i64 u8 u16 u32 u64 f32 f64".split()},
-    kernel=lambda function: function,
-    func=lambda function: function,
-    static=lambda x: x,
-    types=SimpleNamespace(ndarray=dict),
+    **{name: _Type(name) for name in "i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64".split()},
+    **{name: _entrywise(function) for name, function in FUNCTIONS.items()},
+    **dict.fromkeys(["kernel", "func", "real_func", "static", "grouped"], _unchanged),
+    **{
+        f"atomic_{name}": _atomic(FUNCTIONS.get(name) or getattr(operator, f"__{name}__"))
+        for name in "add sub mul min max and or xor".split()
+    },
+    types=SimpleNamespace(ndarray=dict, vector=lambda *_: None, struct=lambda **_: SimpleNamespace),
+    math=SimpleNamespace(
+        popcnt=lambda x: x.like(x.unsigned().bit_count()),
+        clz=lambda x: x.like(int(x.dtype[1:]) - x.unsigned().bit_length()),
+    ),
+    loop_config=dict,
     ndrange=_ndrange,
-    Vector=list,
-    cast=Number,
-    select=lambda test, yes, no: yes if test else no,
-    abs=lambda x: x.like(abs(x.number)),
-    min=_extreme(min),
-    max=_extreme(max),
-    atomic_min=_atomic(_extreme(min)),
-    atomic_max=_atomic(_extreme(max)),
-    floor=_real(np.floor),
-    ceil=_real(np.ceil),
-    round=_real(_round),
-    sqrt=_real(np.sqrt),
-    raw_div=lambda a, b: a.divide(b, _truncated),
-    raw_mod=lambda a, b: a.divide(b, lambda x, y: x - y * _truncated(x, y)),
+    Vector=Matrix,
+    Matrix=Matrix,
+    copied=copied,
 )
