@@ -94,6 +94,7 @@ class Recorder:
         raise NotImplementedError
 
     def refuse_derivatives(self, action: str, targets: Arguments) -> None:
+        """Raises if `action`, which cannot be followed, changes a target that has a derivative."""
         for target in targets:
             if members := getattr(target, "field_dict", None):
                 self.refuse_derivatives(action, tuple(members.values()))
