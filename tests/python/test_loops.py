@@ -357,3 +357,20 @@ def test_a_loop_of_few_values_and_long_rows_takes_two_registers(widths):
     expected = np.array([in_python(n) for n in range(1, 1004)])
     assert np.array_equal(steps.to_numpy(), expected)
     assert np.array_equal(counts.to_numpy(), np.bincount(expected[expected != 20] % 7))
+
+
+@pytest.mark.parametrize("dtype", [ti.i32, ti.f32, ti.f64])
+def test_a_value_that_is_used_after_its_element_is_overwritten(dtype, init_each_width):
+    x, sums = ti.field(dtype, 21), ti.field(dtype, 4)
+
+    @ti.kernel
+    def drain(rounds: int):
+        for i in x:
+            for k in range(rounds):
+                old = x[i]
+                x[i] = 0
+                sums[k % 4] += old
+
+    x.fill(2)
+    drain(2)
+    assert sums.to_numpy().tolist() == [42, 0, 0, 0]

@@ -1,5 +1,7 @@
 #include "taichi/codegen/llvm/machine.h"
 
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -15,6 +17,30 @@
 
 namespace taichi::codegen {
 namespace {
+
+// LLVM 22 merges a masked load into a `select` on its mask, and so moves it past stores (LLVM issue
+// 215453). A `freeze` between them prevents that, but would hinder instruction selection.
+void with_masked_loads_pinned(llvm::Function& function, llvm::function_ref<void()> work) {
+  const auto is_masked_load = [](const llvm::Value* value) {
+    const auto* const call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
+    return call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::masked_load;
+  };
+  for (llvm::Instruction& load : llvm::instructions(function)) {
+    if (!is_masked_load(&load)) continue;
+    auto* const pin = new llvm::FreezeInst(&load, "", std::next(load.getIterator()));
+    load.replaceAllUsesWith(pin);
+    pin->setOperand(0, &load);
+  }
+  work();
+  for (llvm::Instruction& pin : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!llvm::isa<llvm::FreezeInst>(pin)) continue;
+    // With a full mask, the load has become a plain one.
+    llvm::Value* const load = pin.getOperand(0);
+    if (!is_masked_load(load) && !llvm::isa<llvm::LoadInst>(load)) continue;
+    pin.replaceAllUsesWith(load);
+    pin.eraseFromParent();
+  }
+}
 
 // Our own passes have promoted, merged and hoisted. These only tidy up after the emitter.
 void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
@@ -32,7 +58,8 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.addPass(llvm::InstCombinePass());
   passes.addPass(llvm::SimplifyCFGPass());
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration()) passes.run(function, functions);
+    if (function.isDeclaration()) continue;
+    with_masked_loads_pinned(function, [&] { passes.run(function, functions); });
   }
 }
 
