@@ -159,7 +159,9 @@ def test_sixteen_processes_share_a_cache_that_is_too_small(start):
     assert [output_of(process) for process in processes] == ["198\n198\n"] * 16
 
 
-def test_starting_afresh_leaves_no_file_thread_or_mapping_behind(arch):
+def test_starting_afresh_leaves_no_file_thread_or_mapping_behind(arch, monkeypatch):
+    monkeypatch.delenv("VK_INSTANCE_LAYERS", raising=False)  # The validator never closes its log.
+
     @ti.kernel
     def count(x: ti.template()) -> int:
         for i in range(100_000):

@@ -57,12 +57,12 @@ def lines_run(call, filename):
 def test_random_kernels_compute_what_they_do_compiled(seed):
     program = Generator(seed).program()
     compiled, interpreted = (
-        compare.run_compiled(program, seed, stray_writes="drop", interpret=interpret)
+        compare.run_compiled(program, seed, True, {"interpret": interpret})
         for interpret in (False, True)
     )
-    assert interpreted[0] == compiled[0]
-    if compiled[0] is not None:  # After a fault, only the compiled kernel goes on.
-        np.testing.assert_equal(interpreted[1], compiled[1])
+    assert interpreted["result"] == compiled["result"]
+    if compiled["result"] is not None:  # After a fault, only the compiled kernel goes on.
+        np.testing.assert_equal(interpreted, compiled)
 
 
 def test_math_functions_and_odd_floats_agree_to_the_bit():

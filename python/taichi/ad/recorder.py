@@ -143,7 +143,8 @@ class Recorder:
             )
 
     def _on_call(self, method: Any, called: Kernel, /, *args: Any, **kwargs: Any) -> Any:
-        if called.definition.function.__module__.startswith("taichi.lang."):  # `to_numpy`, say.
+        module = called.definition.function.__module__ or ""
+        if module.startswith("taichi.lang."):  # `to_numpy`, say.
             return method(called, *args, **kwargs)
         return self._call(called, args, kwargs)
 

@@ -1,6 +1,7 @@
 """Runs one random program in each way."""
 
 import linecache
+import re
 
 import numpy as np
 
@@ -111,6 +112,12 @@ def find_mismatch(program, seed, variants):
     return None, None
 
 
+def gist(error):
+    """Tells kinds of failure apart, so that shrinking stays with one."""
+    is_mismatch = type(error) is AssertionError
+    return type(error), is_mismatch or re.sub(r"[\d.]", "", str(error).splitlines()[-1])
+
+
 def check(seed, arch="cpu"):
     """Each way to run on `arch` must give Python's answers. A failure shows a shrunk program."""
     if arch != "cpu":
@@ -128,7 +135,7 @@ def check(seed, arch="cpu"):
 
     def fails_alike(source):
         _, other = find_mismatch(program._replace(source=source), seed, [options])
-        return type(other) is type(error)
+        return other is not None and gist(other) == gist(error)
 
     source = shrink(program.source, fails_alike)
     used = [str(buffer) for buffer in program.buffers if source.count(buffer.name) > 1]

@@ -107,6 +107,16 @@ class Generator(Expressions):
             f"{self.scalar_element(buffer, 0, 0)} {operator} {self.value(buffer.dtype)}"
         )
 
+    def exchange(self):
+        """What was loaded is used only after its element has changed."""
+        buffer, old = self.buffer("mixed"), self.fresh()
+        element = self.scalar_element(buffer, 0, 0)
+        self.line(f"{old} = {element}")
+        self.line(f"{element} = {self.value(buffer.dtype, 1)}")
+        self.scopes[-1].append(Variable(old, buffer.dtype))
+        if self.chance(0.5):
+            self.line(f"total += {self.converted(old, buffer.dtype, 'i32')}")
+
     def scatter(self):
         """Stores to targets from data may collide with others in any order, so there is one."""
         if not self.may_scatter:
@@ -165,8 +175,8 @@ class Generator(Expressions):
                 header, budget - 1, [Variable(name, "i32", (), False)], [f"{name} += ti.i32(1)"]
             )
         elif self.chance(0.15):
-            self.inner_indices += [name, other := self.fresh()]
             last = self.pick("2", "zero + ti.i32(2)", f"{self.value('i32', 1)} % ti.i32(3)")
+            self.inner_indices += [name, other := self.fresh()]
             self.block(f"for {name}, {other} in ti.ndrange((-1, 1), {last}):", budget - 2)
             del self.inner_indices[-2:]
         else:
@@ -193,7 +203,7 @@ class Generator(Expressions):
     def statement(self, budget):
         forms = [self.declare, self.assign, self.assign, self.leave]
         if self.in_kernel:
-            forms += [self.store, self.store, self.update, self.scatter, self.fold]
+            forms += [self.store, self.store, self.exchange, self.update, self.scatter, self.fold]
         if budget > 0:
             forms += [lambda: self.branch(budget)] * 2 + [lambda: self.inner_loop(budget)] * 2
         self.pick(*forms)()

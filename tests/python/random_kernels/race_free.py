@@ -43,6 +43,9 @@ class RaceFreeGenerator(Generator):
     def store(self):
         return self.update() if self.indices and not self.writable() else super().store()
 
+    def exchange(self):
+        return self.update() if self.indices and not self.writable() else super().exchange()
+
     def scattered_value(self, dtype):
         return self.literal(dtype)
 
