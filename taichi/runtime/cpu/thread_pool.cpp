@@ -3,32 +3,16 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <thread>
 
-#include "taichi/runtime/cpu/processor.h"
+#include "taichi/runtime/spin.h"
 
 namespace taichi::runtime::cpu {
 namespace {
 
-using std::chrono::steady_clock;
-
 // Long enough to bridge the Python between two launches. Waking a sleeper takes about 50 us.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
-
-template <class Done>
-bool spin_until(const Done& done) {
-  constexpr int kSpinsPerLook = 64;
-  for (const auto start = steady_clock::now(); steady_clock::now() - start < kSpinTime;) {
-    for (int spin = 0; spin < kSpinsPerLook; ++spin) {
-      if (done()) return true;
-      relax();
-    }
-    std::this_thread::yield();  // The thread that we wait for may need this processor.
-  }
-  return false;
-}
 
 int allowed_processors() {
   cpu_set_t allowed;
@@ -67,13 +51,13 @@ void ThreadPool::run(int threads, const Job& job) {
   round_.notify_all();
   job(0);
   job_ = nullptr;
-  if (spin_until([&] { return busy_ == 0; })) return;
+  if (spin_until([&] { return busy_ == 0; }, kSpinTime)) return;
   for (int busy = busy_; busy != 0; busy = busy_) busy_.wait(busy);
 }
 
 void ThreadPool::serve(int thread) {
   for (uint32_t seen = 0;;) {
-    if (!spin_until([&] { return round_ != seen; })) round_.wait(seen);
+    if (!spin_until([&] { return round_ != seen; }, kSpinTime)) round_.wait(seen);
     seen = round_;
     if (closing_) return;
     if (thread >= threads_) continue;

@@ -5,12 +5,15 @@
 #include <utility>
 
 #include "taichi/runtime/device.h"
+#include "taichi/runtime/spin.h"
 #include "taichi/runtime/vulkan/connection.h"
 
 namespace taichi::runtime::vulkan {
 namespace {
 
 constexpr uint32_t kMaxPushedBytes = 256;
+// About a full batch of small launches. Sleeping through a short wait would double it.
+constexpr auto kSpinTime = std::chrono::milliseconds(2);
 constexpr VkPipelineStageFlags kStages =
     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
@@ -239,8 +242,11 @@ class Driver : public gpu::Driver {
 
   std::vector<double> wait(int number, int stamps) override {
     const Batch& batch = *batches_[number];
-    check(vk_.WaitForFences(device_, 1, &batch.fence.handle, VK_TRUE, UINT64_MAX),
-          "finish its work");
+    const auto wait_for = [&](uint64_t nanoseconds) {
+      return vk_.WaitForFences(device_, 1, &batch.fence.handle, VK_TRUE, nanoseconds);
+    };
+    spin_until([&] { return wait_for(0) != VK_TIMEOUT; }, kSpinTime);
+    check(wait_for(UINT64_MAX), "finish its work");
     check(vk_.ResetFences(device_, 1, &batch.fence.handle), "reuse a fence");
     if (stamps == 0) return {};
     std::vector<uint64_t> ticks(stamps);
