@@ -66,6 +66,16 @@ Op* VectorMemory::interleave(const Values& components, int piece) {
   return b_.emit(OpKind::interleave, components[0]->type, components, {.imm = piece});
 }
 
+// An even number of pieces is halved first, by shuffles that other components share.
+Op* VectorMemory::deinterleave(const Values& pieces, int64_t component) {
+  if (pieces.size() <= 2 || pieces.size() % 2 != 0)
+    return b_.emit(OpKind::deinterleave, pieces[0]->type, pieces, {.imm = component});
+  Values halves;
+  for (size_t k = 0; k < pieces.size(); k += 2)
+    halves.push_back(deinterleave({pieces[k], pieces[k + 1]}, component % 2));
+  return deinterleave(halves, component / 2);
+}
+
 Values VectorMemory::by_reach(const VectorAccess& access, const std::function<Values(Op*)>& as_run,
                               const std::function<Values()>& as_gather) {
   if (access.reach == Reach::run) return as_run(access.first);
@@ -87,6 +97,14 @@ Values VectorMemory::load_run(const VectorAccess& access, Op* first, OpKind kind
   return pieces;
 }
 
+const Buffer* VectorMemory::copy_to_stack(Op* vector) {
+  const Buffer* const copy = b_.function().add_buffer(Buffer::local(vector->type.scalar, {lanes_}));
+  b_.emit(OpKind::declare, {}, {}, {.imm = kUnfilled, .buffer = copy});
+  b_.emit(OpKind::store, {}, {b_.boolean(true, lanes_), vector, b_.zero(Scalar::i32)},
+          {.buffer = copy});
+  return copy;
+}
+
 // A short load for each lane lays the cells end to end, as if they were a run. The other components
 // make the same loads, which are merged.
 Op* VectorMemory::gather_cells(const VectorAccess& access) {
@@ -99,16 +117,19 @@ Op* VectorMemory::gather_cells(const VectorAccess& access) {
   const Type type(buffer->type, lanes_);
   Values pieces;
   Values cells;
+  // Loading a lane from the stack is cheaper than extracting it. Other components reuse these.
+  Values& scalars = taken_apart_[offsets];
+  if (!scalars.empty() && !scalars[0]->block->open) scalars.clear();
+  const Buffer* const copy = scalars.empty() ? copy_to_stack(offsets) : nullptr;
   for (int lane = 0; lane < lanes_; ++lane) {
-    Op* const offset = b_.emit(OpKind::lane, offsets->type.scalar, {offsets}, {.imm = lane});
+    if (copy != nullptr) scalars.push_back(b_.load(copy, {b_.integer(Scalar::i32, lane)}));
+    Op* const offset = scalars[lane];
     cells.push_back(b_.emit(access.kind, type.with_lanes(width), {b_.boolean(true, width), offset},
                             {.imm = cell_of(as_run), .buffer = buffer}));
     if (std::ssize(cells) * width == lanes_)
       pieces.push_back(b_.emit(OpKind::concat, type, std::exchange(cells, {})));
   }
-  return b_.select(access.mask,
-                   b_.emit(OpKind::deinterleave, type, pieces, {.imm = component_of(as_run)}),
-                   b_.zero(type));
+  return b_.select(access.mask, deinterleave(pieces, component_of(as_run)), b_.zero(type));
 }
 
 Op* VectorMemory::load(const VectorAccess& access) {
@@ -123,8 +144,7 @@ Op* VectorMemory::load(const VectorAccess& access) {
   return by_reach(
       access,
       [&](Op* first) {
-        return Values{b_.emit(OpKind::deinterleave, type, load_run(access, first, access.kind),
-                              {.imm = component_of(access)})};
+        return Values{deinterleave(load_run(access, first, access.kind), component_of(access))};
       },
       [&] {
         if (access.by_cells) return Values{gather_cells(access)};
@@ -244,10 +264,7 @@ void VectorMemory::for_each_lane(Op* mask, const Values& vectors,
   const auto run_any = [&] {
     for (Op* vector : vectors) {
       if (vector->is_constant() || copies.contains(vector)) continue;
-      copies[vector] = b_.function().add_buffer(Buffer::local(vector->type.scalar, {lanes_}));
-      b_.emit(OpKind::declare, {}, {}, {.imm = kUnfilled, .buffer = copies[vector]});
-      b_.emit(OpKind::store, {}, {b_.boolean(true, lanes_), vector, b_.zero(Scalar::i32)},
-              {.buffer = copies[vector]});
+      copies[vector] = copy_to_stack(vector);
     }
     return b_.branch(unrolls ? any(b_.negate(mask)) : b_.boolean(true), run_some, run_all);
   };

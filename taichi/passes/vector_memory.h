@@ -46,7 +46,9 @@ class VectorMemory {
                       const std::function<ir::Values(ir::Op* first)>& as_run,
                       const std::function<ir::Values()>& as_gather);
   ir::Op* interleave(const ir::Values& components, int piece);
+  ir::Op* deinterleave(const ir::Values& pieces, int64_t component);
   ir::Values load_run(const VectorAccess& access, ir::Op* first, ir::OpKind kind);
+  const ir::Buffer* copy_to_stack(ir::Op* vector);
   ir::Op* gather_cells(const VectorAccess& access);
   void emit(const Group& group);
   void write_run(const Group& group, ir::Op* first);
@@ -56,6 +58,7 @@ class VectorMemory {
   int lanes_;
   int unrolled_ = 0;
   std::vector<Group> held_;
+  std::map<ir::Op*, ir::Values> taken_apart_;
 };
 
 }  // namespace taichi::passes

@@ -446,17 +446,17 @@ Value* Emitter::emit_shuffle(const Op& op) {
   const int lanes = op.type.lanes;
   const int count = static_cast<int>(op.operands.size());
   const int piece = static_cast<int>(op.imm);
-  Value* result = llvm::PoisonValue::get(type_of(op.type));
-  llvm::SmallVector<int> kept(lanes, llvm::PoisonMaskElem);
+  Value* result = get(op.operands[0]);
+  llvm::SmallVector<int> mask(lanes, llvm::PoisonMaskElem);
   for (int operand = 0; operand < count; ++operand) {
-    llvm::SmallVector<int> mask = kept;
     for (int k = 0; k < lanes; ++k) {
       const int at = op.kind == interleave ? piece * lanes + k : k * count + piece;
-      if ((op.kind == interleave ? at % count : at / lanes) != operand) continue;
-      mask[k] = lanes + (op.kind == interleave ? at / count : at % lanes);
-      kept[k] = k;
+      const int source = op.kind == interleave ? at % count : at / lanes;
+      const int lane = op.kind == interleave ? at / count : at % lanes;
+      if (source == operand) mask[k] = (operand > 0 ? lanes : 0) + lane;
+      if (source < operand && operand > 1) mask[k] = k;
     }
-    result = b_.CreateShuffleVector(result, get(op.operands[operand]), mask);
+    if (operand > 0) result = b_.CreateShuffleVector(result, get(op.operands[operand]), mask);
   }
   return result;
 }
