@@ -25,6 +25,13 @@ def initial_contents(buffer, seed):
     return np.array(numbers / 4 if in_quarters else numbers).astype(dtype)
 
 
+def initial_arrays(program, seed):
+    arrays = []
+    for b in program.buffers:
+        arrays.append(arrays[-1][b.rows] if b.rows else initial_contents(b, seed))
+    return {b.name: array for b, array in zip(program.buffers, arrays, strict=True)}
+
+
 def launch(program, code, module, buffers, zero):
     name = "<random kernel>"
     linecache.cache[name] = (0, None, program.source.splitlines(keepends=True), name)
@@ -35,9 +42,8 @@ def launch(program, code, module, buffers, zero):
 
 def run_in_python(program, seed, drops):
     """The result, or None if the launch must raise, and the contents of the buffers."""
-    arrays, buffers = {}, {}
+    arrays, buffers = initial_arrays(program, seed), {}
     for b in program.buffers:
-        arrays[b.name] = initial_contents(b, seed)
         first = OFFSET * (b.kind == "offset")
         elements = reference.Elements(arrays[b.name], b.dtype, bool(b.cell), first)
         buffers[b.name] = reference.StructField(elements) if b.kind == "struct" else elements
@@ -88,7 +94,8 @@ def run_compiled(program, seed, drops, options):
     ti.init(
         fast_math=False, offline_cache=False, verify_ir=True, stray_writes=stray_writes, **options
     )
-    buffers = {b.name: make_storage(b, initial_contents(b, seed)) for b in program.buffers}
+    arrays = initial_arrays(program, seed)
+    buffers = {b.name: make_storage(b, arrays[b.name]) for b in program.buffers}
     try:
         outcome = {"result": launch(program, program.source, ti, buffers, 0)}
     except ti.TaichiAssertionError:

@@ -19,6 +19,7 @@ class Buffer(NamedTuple):
     cell: tuple[int, ...]  # The shape of an element.
     kind: str
     role: str  # "input", "mixed", "sums" or "scattered"
+    rows: slice | None = None  # If it is a view, of the buffer before it.
 
 
 class Program(NamedTuple):
@@ -38,6 +39,8 @@ class Generator(Expressions):
         self.extents.append(self.pick(5, 16, 37, 64, 100) * scale)
         roles = ["input", "input", "mixed", "mixed", "mixed", "sums", "sums", "scattered"]
         self.buffers = [self.make_buffer(f"b{k}", role) for k, role in enumerate(roles)]
+        if self.IN_ORDER and self.buffers[2].shape and self.chance(0.15):
+            self.overlap(2, 3)
         self.members = {"a": (self.any_type(), ()), "b": (self.any_type(), (3,))}
 
     def make_buffer(self, name, role):
@@ -45,6 +48,12 @@ class Generator(Expressions):
         dtype = self.any_type().replace("f16", "f32") if role == "sums" else self.any_type()
         cell = self.pick((), (), (), (2,), (3,), (4,), (6,))
         return Buffer(name, dtype, shape, cell, self.pick(*KINDS) if shape else "field", role)
+
+    def overlap(self, first, second):
+        whole = self.buffers[first] = self.buffers[first]._replace(kind="array")
+        rows = self.pick(slice(None), slice(None, None, -1), slice(-4, None), slice(None, None, 2))
+        shape = (len(range(whole.shape[0])[rows]), *whole.shape[1:])
+        self.buffers[second] = whole._replace(name=f"b{second}", shape=shape, rows=rows)
 
     def line(self, text):
         self.lines.append("    " * self.indent + text)
@@ -150,7 +159,19 @@ class Generator(Expressions):
         else:
             self.line(f"ti.atomic_{combiner}({target}, {term})")
 
+    def fold_into_element(self):
+        buffer = self.buffer("mixed")
+        index = ", ".join(self.pick("0", "1", "zero", "40") for _ in buffer.shape) or "None"
+        place = self.spelled(buffer, index) + self.component(buffer.cell, 0)
+        self.line(f"{(term := self.fresh())} = {self.value(buffer.dtype, 2)}")
+        forms = ["{0} = ti.max({0}, {1})", "if {1} < {0}: {0} = {1}", "if {1} >= {0}: {0} = {1}"]
+        if buffer.dtype not in REALS:
+            forms += ["{0} = {0} - {1}", "{0} = {1} ^ {0}", "{0} = {0} + {1} + {1}"]
+        self.line(self.pick(*forms).format(place, term))
+
     def fold(self):
+        if self.IN_ORDER and self.chance(0.3):
+            return self.fold_into_element()
         term = self.value("i32", 2)
         forms = (
             "total += {}",
@@ -158,7 +179,7 @@ class Generator(Expressions):
             "least = ti.min(least, {})",
             "total = total * ti.i32(3) + {}",
         )
-        self.line(self.random.choices(forms, (5, 3, 3, 0.3))[0].format(term))
+        return self.line(self.random.choices(forms, (5, 3, 3, 0.3))[0].format(term))
 
     def branch(self, budget):
         self.block(f"if {self.condition(2)}:", budget - 1)
