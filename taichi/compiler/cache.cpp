@@ -20,9 +20,6 @@ constexpr const char* kSuffix = ".kernel";
 
 }  // namespace
 
-// The layout may change with every build, since the build is part of the key.
-void transfer(auto& archive, CacheEntry& entry) { archive(entry.kernel, entry.objects); }
-
 std::string digest(std::string_view text) {
   return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(text)),
                      true);

@@ -20,6 +20,9 @@ struct CacheEntry {
   std::vector<std::string> objects;
 };
 
+// The layout may change with every build, since the build is part of the key.
+void transfer(auto& archive, CacheEntry& entry) { archive(entry.kernel, entry.objects); }
+
 class Cache {
  public:
   Cache(std::filesystem::path folder, uint64_t max_bytes)

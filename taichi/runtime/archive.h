@@ -24,6 +24,8 @@ struct Archive {
   }
 
  private:
+  static constexpr const char* kTooShort = "a description of kernels ends too soon";
+
   template <class T>
   void pass(T& value) {
     if constexpr (std::is_trivially_copyable_v<T>) {
@@ -33,6 +35,7 @@ struct Archive {
     } else if constexpr (requires { value.resize(0); }) {
       size_t size = value.size();
       pass(size);
+      if (!writing && size > bytes.size()) throw std::length_error(kTooShort);
       value.resize(size);
       if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
         raw(value.data(), size * sizeof value[0]);
@@ -48,7 +51,7 @@ struct Archive {
     if constexpr (writing) {
       bytes.append(static_cast<char*>(data), size);
     } else {
-      if (size > bytes.size()) throw std::length_error("a description of kernels ends too soon");
+      if (size > bytes.size()) throw std::length_error(kTooShort);
       bytes.remove_prefix(bytes.copy(static_cast<char*>(data), size));
     }
   }
