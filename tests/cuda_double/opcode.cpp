@@ -316,6 +316,11 @@ Compute find_computation(Opcode opcode) {
   }
   if (opcode.types.size() != 1) return nullptr;
   if (opcode.types[0] == "pred") return find_logic(name);
+  if (name == "cvt.f16x2" && opcode.types[0] == "f32") {
+    return each([](float high, float low) {
+      return uint32_t(to_word(Half(high)) << 16 | to_word(Half(low)));
+    });
+  }
   if (const Compute found = find_word(name)) return found;
   return with_type(opcode.types[0], [&]<class T>(T) {
     if (const Compute found = find_common<T>(name)) return found;
