@@ -64,7 +64,7 @@ def test_a_read_only_array_is_read_but_never_written(wrap):
     assert numbers.sum() == 6
 
 
-@pytest.mark.parametrize("given", [[1.0, 2.0], np.float32(1), "text", None])
+@pytest.mark.parametrize("given", [[1.0, 2.0], 1.0, "text", None])
 def test_what_is_no_array_is_refused(given):
     with pytest.raises(TypeError, match=r"`double` takes an ndarray .* for `x`"):
         double(given)

@@ -104,7 +104,7 @@ def test_matrix_free_solvers_take_scalar_fields_with_one_offset(solve):
 @pytest.mark.parametrize("kind", ["LDLT", "LU"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_matrix_that_is_singular_but_for_rounding(kind, dtype):
-    steps = np.diff(np.eye(10), axis=0)
+    steps = scipy.sparse.csr_array(np.diff(np.eye(10), axis=0))
     walled = (0.1 * scipy.sparse.kronsum(steps.T @ steps, steps.T @ steps)).astype(dtype)
     matrix = ti.linalg.SparseMatrix.from_scipy(walled)
     solver = ti.linalg.SparseSolver(matrix.dtype, kind)

@@ -181,8 +181,15 @@ class LeafField(Field):
         twins[role].add(twin)
         return twin
 
-    grad = functools.cached_property(lambda self: self._twin("grad"))
-    dual = functools.cached_property(lambda self: self._twin("dual"))
+    @functools.cached_property
+    def grad(self) -> Any:
+        """The field of derivatives that reverse mode fills."""
+        return self._twin("grad")
+
+    @functools.cached_property
+    def dual(self) -> Any:
+        """The field of derivatives that forward mode fills."""
+        return self._twin("dual")
 
     def _place_twin(self, role: str) -> None:
         if self._shape is None or self._is_twin or self._gone:

@@ -52,8 +52,15 @@ class StructField(ByMember, Field):
             self._type, fields={member: twin for member, twin in twins.items() if twin is not None}
         )
 
-    grad = functools.cached_property(lambda self: self._twin("grad"))
-    dual = functools.cached_property(lambda self: self._twin("dual"))
+    @functools.cached_property
+    def grad(self) -> Any:
+        """The field of derivatives that reverse mode fills."""
+        return self._twin("grad")
+
+    @functools.cached_property
+    def dual(self) -> Any:
+        """The field of derivatives that forward mode fills."""
+        return self._twin("dual")
 
     @property
     def snode(self) -> Any:

@@ -162,7 +162,7 @@ class SparseMatrix:
     @classmethod
     def mmread(cls, filename: str | os.PathLike[str]) -> "SparseMatrix":
         """Loads a Matrix Market file."""
-        return cls.from_scipy(scipy("io").mmread(filename))
+        return cls.from_scipy(scipy("io").mmread(filename, spmatrix=False))
 
     def mmwrite(self, filename: str | os.PathLike[str]) -> None:
         """Saves a Matrix Market file."""
