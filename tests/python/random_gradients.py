@@ -19,7 +19,8 @@ import numpy as np
 import taichi as ti
 
 SIZE, STEPS, ARRAY = 21, 5, 6
-STEP_SIZES = (1e-5, 1e-6, 1e-8, 1e-10)  # The last is for a kernel whose loops are chaotic.
+# The first is for a long sum, which rounds much, and the last for loops that are chaotic.
+STEP_SIZES = (1e-4, 1e-5, 1e-6, 1e-8, 1e-10)
 OUTPUTS = ("y", "total", "chain")
 SHAPES = {"x": SIZE, "w": (SIZE, 3), "y": SIZE, "total": 3, "chain": (SIZE, STEPS)}
 
