@@ -4,9 +4,6 @@
 
 #include "taichi/compiler/describe.h"
 #include "taichi/compiler/describe_gpu.h"
-#include "taichi/passes/braid_chains.h"
-#include "taichi/passes/choose_lanes.h"
-#include "taichi/passes/chunk_loop.h"
 #include "taichi/passes/demote_atomics.h"
 #include "taichi/passes/expand_integer_ops.h"
 #include "taichi/passes/expand_math.h"
@@ -18,14 +15,19 @@
 #include "taichi/passes/gpu/take_turns.h"
 #include "taichi/passes/gpu/watch_loops.h"
 #include "taichi/passes/hold_elements.h"
-#include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
 #include "taichi/passes/normalize.h"
+#include "taichi/passes/simd/braid_chains.h"
+#include "taichi/passes/simd/choose_lanes.h"
+#include "taichi/passes/simd/chunk_loop.h"
+#include "taichi/passes/simd/limit_lanes.h"
+#include "taichi/passes/simd/merge_axes.h"
+#include "taichi/passes/simd/prefetch_streams.h"
+#include "taichi/passes/simd/vectorize.h"
 #include "taichi/passes/sink_values.h"
 #include "taichi/passes/sparse/lower_sparse.h"
 #include "taichi/passes/sparse/upkeep.h"
 #include "taichi/passes/split_tasks.h"
-#include "taichi/passes/vectorize.h"
 #include "taichi/runtime/gpu/device.h"
 
 namespace taichi::compiler {
@@ -102,8 +104,10 @@ class Pipeline {
   }
 
   void finish_for_cpu(Task& task) {
+    run("merge_axes", merge_axes, task);
     run("choose_lanes", choose_lanes, task, machine_.register_bits);
     describe(task, lowered_.kernel);  // The last to need the loop in one piece.
+    run("prefetch_streams", prefetch_streams, task);
     run("chunk_loop", chunk_loop, task);
     run("vectorize", vectorize, task,
         SlowAccesses{.gathers = machine_.register_bits < 512,

@@ -57,6 +57,7 @@ struct Buffer {
   int slot = -1;           // Where the frame holds the address. Locals have none.
   int overlaps = -1;       // Arrays that share a number here may share memory.
   bool strided = false;    // An array whose offsets may be negative or huge.
+  bool reserved = false;   // A sparse heap, whose span is more than its memory.
   bool aligned = false;    // Its first element is at a multiple of 32 bytes, and once it is flat,
                            // each cell at a multiple of its size.
   int cell = 1;  // Components that lie side by side, and may be read together. See lower_access.

@@ -162,6 +162,7 @@ class Parser {
       buffer.offset = parse_named("offset");
     }
     if (accept("overlaps")) buffer.overlaps = to_number<int>(take());
+    buffer.reserved = accept("reserved");
     buffer.aligned = accept("aligned");
     if (accept("cell")) buffer.cell = to_number<int>(take());
     buffer.strided = accept("strided");

@@ -81,9 +81,9 @@ ir::Function lowered(const std::string& body, const std::string& frozen = "") {
 
 TEST(LowerSparse, LooksABlockUpOnceAndReadsWithoutABranch) {
   expect_ir(lowered("%p:i32 = load @x[%i]\n %q:i32 = load @y[%i]\n print %p, %q"), R"(
-    field @handles:i32[1024*1] at $1
-    field @x:i32[1024*1] at $1
-    field @y:i32[1024*1] at $1
+    field @handles:i32[1024*1] at $1 reserved
+    field @x:i32[1024*1] at $1 reserved
+    field @y:i32[1024*1] at $1 reserved
     %a:i32 = arg #3
     %i:i32 = and %a, 31
     %block:i32 = shr %i, 3

@@ -1,13 +1,13 @@
 // The passes over one task, up to the choice of its width.
-#include "taichi/passes/braid_chains.h"
-#include "taichi/passes/choose_lanes.h"
 #include "taichi/passes/demote_atomics.h"
 #include "taichi/passes/expand_integer_ops.h"
 #include "taichi/passes/expand_math.h"
 #include "taichi/passes/forward_memory.h"
 #include "taichi/passes/hold_elements.h"
-#include "taichi/passes/limit_lanes.h"
 #include "taichi/passes/lower_access.h"
+#include "taichi/passes/simd/braid_chains.h"
+#include "taichi/passes/simd/choose_lanes.h"
+#include "taichi/passes/simd/limit_lanes.h"
 #include "taichi/passes/sink_values.h"
 #include "tests/cpp/ir_text.h"
 

@@ -1,6 +1,5 @@
-#include "taichi/passes/vectorize.h"
+#include "taichi/passes/simd/vectorize.h"
 
-#include "taichi/passes/chunk_loop.h"
 #include "tests/cpp/ir_text.h"
 
 namespace taichi::tests {
@@ -41,24 +40,12 @@ int count_gathers(const ir::Function& function) {
   return count;
 }
 
-TEST(ChunkLoop, YieldsTheSizeOfTheLoopAndRunsPartOfARow) {
-  Task task = parallel_task("%sum:i32<add> = parallel 0, 10 { |%i:i32|\n yield %i\n}\n yield %sum");
-  task.lanes = 4;
-  chunk_loop(task);
-  expect_ir(task.function, R"(
-    %a:i64 = chunk
-    %begin:i64 = max %a, 0:i64
-    %b:i64 = chunk #1
-    %end:i64 = max %b, 0:i64
-    %from:i64 = mul %begin, 4:i64
-    %first:i32 = cast %from
-    %to:i64 = mul %end, 4:i64
-    %within:i64 = min %to, 10:i64
-    %last:i32 = cast %within
-    %sum:i32<add> = parallel %first, %last { |%i:i32|
-      yield %i
-    }
-    yield 3:i64, 10:i64, %sum)");
+std::vector<int> widths_of(const ir::Function& function, ir::OpKind write, int slot) {
+  std::vector<int> widths;
+  ir::walk(function.body(), [&](const ir::Op& op) {
+    if (op.kind == write && op.buffer->slot == slot) widths.push_back(op.value()->type.lanes);
+  });
+  return widths;
 }
 
 TEST(Vectorize, KeepsUniformValuesScalarAndLinearAccessesWhole) {
@@ -110,10 +97,6 @@ TEST(Vectorize, RunsADivergentLoopUntilNoLaneIsLeft) {
     store @x[%i], %end)"));
 }
 
-TEST(Vectorize, EmitsASmallRaggedBodyTwice) {
-  EXPECT_EQ(count_ops(vectorized("store @x[%i], %i", true), for_), 2);
-}
-
 TEST(Vectorize, StoresTheComponentsOfCellsTogether) {
   const ir::Function function = vectorized(R"(
     %cell:i32 = mul %i, 3
@@ -132,7 +115,6 @@ TEST(Vectorize, GathersAClampedIndexOnlyOnARareBranch) {
   EXPECT_EQ(count_ops(function, if_), 1);
   EXPECT_EQ(count_ops(function, load), 2);
   EXPECT_EQ(count_gathers(function), 1);
-  EXPECT_EQ(count_ops(function, reduce), 0);  // The test is of scalars.
 }
 
 TEST(Vectorize, CountsTheTripsOfADivergentLoopWithAScalar) {
@@ -173,14 +155,56 @@ TEST(Vectorize, TakesLanesOneByOneWhereTheProcessorIsSlow) {
   });
 }
 
-TEST(Vectorize, AddsToAWholeCellAtOnce) {
+TEST(Vectorize, AddsToAdjacentElementsAtOnce) {
+  std::string body = "%cell:i32 = load @x[%i]\n";
+  for (int k = 0; k < 6; ++k) body += "accumulate<add> @v[%cell], %i #" + std::to_string(k) + "\n";
+  const ir::Function function = vectorized(body);
+  EXPECT_EQ(widths_of(function, store, 2), (std::vector{4, 2}));
+  EXPECT_EQ(count_ops(function, while_), 1);
+}
+
+TEST(Vectorize, GivesLanesThatFailSomeGuardsOfAStencilALoopOfTheirOwn) {
   const ir::Function function = vectorized(R"(
     %cell:i32 = load @x[%i]
-    accumulate<add> @v[%cell], 1
-    accumulate<add> @v[%cell], %i #1
-    accumulate<add> @v[%cell], %cell #2)");
-  EXPECT_EQ(count_ops(function, accumulate), 0);
-  EXPECT_EQ(count_ops(function, while_), 1);
+    %first:u1 = in_range %cell, 3000
+    %second:u1 = in_range %cell, 2999
+    accumulate<add> @v[%cell], 1 when %first
+    accumulate<add> @v[%cell], %i when %second #1)");
+  EXPECT_EQ(widths_of(function, store, 2), std::vector{2});
+  EXPECT_EQ(count_ops(function, accumulate), 2);
+  EXPECT_EQ(count_ops(function, while_), 2);
+}
+
+TEST(Vectorize, SharesTheOffsetsOfNearbyGathersWhateverTheirGuards) {
+  const auto offsets_for = [](int distance) {
+    return count_ops(vectorized(R"(
+      %cell:i32 = load @x[%i]
+      %first:u1 = in_range %cell, 3000
+      %second:u1 = in_range %cell, 2000
+      %a:i32 = read @v[%cell] when %first
+      %b:i32 = read @v[%cell] when %second #)" +
+                                std::to_string(distance) + R"(
+      %sum:i32 = add %a, %b
+      store @x[%i], %sum)"),
+                     declare);
+  };
+  EXPECT_EQ(offsets_for(6), 1);
+  EXPECT_EQ(offsets_for(600), 2);
+}
+
+TEST(Vectorize, TakesAListsOffsetsApartBeforeTheLoopOverIt) {
+  const ir::Function function = vectorized(R"(
+    %list:i32 = load @x[%i]
+    for 0, 20 { |%k:i32|
+      %at:i32 = add %list, %k
+      %a:i32 = read @v[%at]
+      store @x[%i], %a
+      yield true
+    })");
+  EXPECT_EQ(count_ops(function, lane), 4);
+  ir::walk(function.body(), [](const ir::Op& op) {
+    if (op.kind == lane) EXPECT_EQ(op.block->depth, 1);
+  });
 }
 
 TEST(Vectorize, ReadsEachLanesCellOnceForAllComponents) {
@@ -198,7 +222,7 @@ TEST(Vectorize, SharesOneLoopOverTheLanesAmongCollidingUpdates) {
   const ir::Function function = vectorized(R"(
     %cell:i32 = load @x[%i]
     accumulate<add> @v[%cell], 1
-    accumulate<add> @v[%cell], %i #1)");
+    accumulate<add> @v[%cell], %i #2)");
   EXPECT_EQ(count_ops(function, while_), 1);
   EXPECT_EQ(count_ops(function, accumulate), 2);
 }

@@ -159,9 +159,16 @@ class TaskEmitter : public Emitter {
     // The components of a cell share one choice between it and nowhere, and are picked after that.
     const int64_t component =
         type.is_vector() ? 0 : (op.imm % op.buffer->cell + op.buffer->cell) % op.buffer->cell;
-    Value* const base = b_.CreateGEP(memory_type(type.scalar), base_of(*op.buffer),
-                                     b_.getInt64(op.imm - component));
-    Value* const offset = get(op.indices()[0]);
+    llvm::Type* const element = memory_type(type.scalar);
+    Value* base = b_.CreateGEP(element, base_of(*op.buffer), b_.getInt64(op.imm - component));
+    const Op* index = op.indices()[0];
+    // LLVM then keeps a pointer across an inner loop, and the load adds the rest for nothing.
+    if (index->kind == OpKind::add && index->type == ir::Scalar::i64 &&
+        index->operands[0]->block->depth < index->block->depth) {
+      base = b_.CreateGEP(element, base, get(index->operands[0]));
+      index = index->operands[1];
+    }
+    Value* const offset = get(index);
     Value* const value = op.is_write() ? to_memory(get(op.value())) : nullptr;
     if (type.is_vector()) {
       Value* const loaded = emit_vector_access(type, base, offset, *op.guard(), value);

@@ -6,6 +6,7 @@
 // overwritten value, whoever wrote it. The updates become reductions, so this costs a few integer
 // instructions for each need, and no memory for each cell.
 //
+// If the gradient only needs a sum of loads, as it does of a stencil, only that sum is hashed.
 // A load that reaches only one element costs as little to save, and then may be overwritten.
 #include "taichi/passes/autodiff/checksums.h"
 
@@ -17,6 +18,7 @@ namespace {
 using enum OpKind;
 
 constexpr uint32_t kOdd = 0x9e3779b1;
+constexpr uint32_t kOddStride = 0x2545f491;  // Small enough for lanes to be known as evenly spaced.
 constexpr int kMaxWordsWithSaves = 256;
 
 bool is_in_loop(const Op& op) {
@@ -40,8 +42,11 @@ class Accountant : public Rewriter {
         is_forward_(direction == Direction::forward) {
     for (int word = 0; const Account& account : plan.accounts) {
       for (const Need& need : account) {
-        needs_[need.op] = {need.kind, word};
-        chains_[{need.op->block, word}].last = need.op;
+        const auto result = plan.results.find(need.op);
+        const Op* const hashed = result == plan.results.end() ? need.op : result->second;
+        needs_.try_emplace(hashed, need, word);
+        const Op*& last = chains_[{hashed->block, word}].last;
+        if (last == nullptr || last->id < hashed->id) last = hashed;
         if (plan.saved.contains(need.op)) saved_within_[outermost(need.op)].push_back(need.op);
       }
       ++word;
@@ -102,9 +107,9 @@ class Accountant : public Rewriter {
     }
     const auto found = needs_.find(&op);
     if (found == needs_.end()) return;
-    const auto [kind, word] = found->second;
-    const bool waits = kind == Need::extreme && is_forward_ && op.block->depth > 0;
-    if (waits == is_second_run_) enter(op, kind, word);
+    const auto& [need, word] = found->second;
+    const bool waits = need.kind == Need::extreme && is_forward_ && op.block->depth > 0;
+    if (waits == is_second_run_) enter(op, need, word);
     if (waits && !is_second_run_) has_skipped_extremes_ = true;
   }
 
@@ -119,7 +124,7 @@ class Accountant : public Rewriter {
     for (Op* index : kind == Need::visit ? get(outermost(&op)->body().params) : get(op.indices())) {
       key = b_.apply(add, b_.apply_constant(mul, key, kOdd), b_.cast(index, Scalar::u32));
     }
-    return b_.apply_constant(mul, key, kOdd);
+    return b_.apply_constant(mul, key, kOddStride);
   }
 
   // A saved value is hashed too, as the loop itself may have changed the element.
@@ -129,6 +134,9 @@ class Accountant : public Rewriter {
       place.erase(place.begin() + 1);
       return b_.emit(load, op.type, place, {.buffer = get(op.buffer)});
     }
+    if (op.is_pure()) {  // Which NaN comes of two may differ from one compilation to the next.
+      return b_.select(b_.apply(eq, get(&op), get(&op)), get(&op), b_.zero(op.type));
+    }
     if (const auto taken = taken_.find(&op); taken != taken_.end()) {
       stand_ins_[get(&op)] = taken->second;
       return taken->second;
@@ -137,9 +145,10 @@ class Accountant : public Rewriter {
     return get(&op);
   }
 
-  void enter(const Op& op, Need::Kind kind, int word) {
+  void enter(const Op& op, const Need& need, int word) {
+    const Need::Kind kind = need.kind;
     Chain& chain = chains_.at({op.block, word});
-    if (chain.hash == nullptr) chain.hash = position(op, kind);
+    if (chain.hash == nullptr) chain.hash = position(*need.op, kind);
     if (kind != Need::visit) {
       for (Op* bits : ledger_.to_words(seen_by(op, kind))) chain.hash = mix(chain.hash, bits);
     }
@@ -151,7 +160,7 @@ class Accountant : public Rewriter {
   const LedgerPlan& plan_;
   LedgerCode ledger_;
   bool is_forward_;
-  std::map<const Op*, std::pair<Need::Kind, int>> needs_;
+  std::map<const Op*, std::pair<Need, int>> needs_;  // By the op that is hashed.
   std::map<std::pair<const Block*, int>, Chain> chains_;
   std::map<const Op*, std::vector<const Op*>> saved_within_;  // Each op of the top level.
   std::map<const Op*, Op*> taken_;
@@ -161,9 +170,43 @@ class Accountant : public Rewriter {
   std::set<const Buffer*> own_;  // The variables that a second run may write.
 };
 
+// A result may take the place of loads only if nothing else goes into it: it takes their blame.
+void hash_results(const Account& account, const Reversed& reversed, LedgerPlan& plan) {
+  std::map<const Op*, bool> is_own;
+  for (const Need& need : account)
+    is_own[need.op] = need.op->kind == load && !plan.saved.contains(need.op);
+  const auto user_of = [&](const Op* value) -> const Op* {
+    const auto found = reversed.only_users.find(value);
+    return found != reversed.only_users.end() && found->second->block == value->block
+               ? found->second
+               : nullptr;
+  };
+  const auto takes_only_own = [&](const Op& op) {
+    return op.kind >= add && op.kind <= mul && std::ranges::all_of(op.operands, [&](const Op* x) {
+             return x->is_constant() || is_own[x];
+           });
+  };
+  for (const Need& need : account) {
+    for (const Op* op = user_of(need.op); op != nullptr && takes_only_own(*op); op = user_of(op))
+      is_own[op] = true;
+  }
+  std::map<const Op*, std::vector<const Op*>> loads;
+  for (const Need& need : account) {
+    const Op* result = need.op;
+    while (is_own[user_of(result)]) result = user_of(result);
+    loads[result].push_back(need.op);
+  }
+  for (const auto& [result, covered] : loads) {
+    for (const Op* op : covered) {
+      if (covered.size() > 1) plan.results[op] = result;
+    }
+  }
+}
+
 }  // namespace
 
-LedgerPlan plan_ledger(const std::vector<Need>& needs, bool saves_values) {
+LedgerPlan plan_ledger(const Reversed& reversed, bool saves_values) {
+  const std::vector<Need>& needs = reversed.needs;
   LedgerPlan plan;
   std::map<std::pair<int, Need::Kind>, int> words;
   for (const Need& need : needs) {
@@ -178,6 +221,9 @@ LedgerPlan plan_ledger(const std::vector<Need>& needs, bool saves_values) {
     if (is_in_loop(op) && !std::ranges::all_of(op.operands, is_fixed)) continue;
     plan.saved[&op] = plan.words;
     plan.words += LedgerCode::count_words(op.type);
+  }
+  for (const Account& account : plan.accounts) {
+    if (saves_values) hash_results(account, reversed, plan);
   }
   return plan;
 }

@@ -11,10 +11,11 @@ using Account = std::vector<Need>;
 // What the words of the ledger hold: a checksum for each account, and then the saved values.
 struct LedgerPlan {
   std::vector<Account> accounts;
-  std::map<const Op*, int> saved;  // The first word, for each such load.
+  std::map<const Op*, int> saved;          // The first word, for each such load.
+  std::map<const Op*, const Op*> results;  // For some loads, what is hashed in their place.
   int words = 0;
 };
-LedgerPlan plan_ledger(const std::vector<Need>& needs, bool saves_values);
+LedgerPlan plan_ledger(const Reversed& reversed, bool saves_values);
 
 struct Accounted {
   Function function;

@@ -32,9 +32,9 @@ Function make_gradient(const Function& kernel, const Twins& twins) {
 // The first gradient kernel is only made to learn its needs.
 Taped make_taped(const Function& kernel, const Twins& twins, const Ledger& ledger,
                  bool saves_values) {
-  const std::vector<Need> needs = reverse_mode(kernel, twins).needs;
-  refuse_needed_twins(needs, twins);
-  LedgerPlan plan = plan_ledger(needs, saves_values);
+  const Reversed trial = reverse_mode(kernel, twins);
+  refuse_needed_twins(trial.needs, twins);
+  LedgerPlan plan = plan_ledger(trial, saves_values);
   Accounted filling = add_checksums(kernel, plan, ledger, Direction::forward);
   const Accounted settling = add_checksums(kernel, plan, ledger, Direction::backward);
   const Reversed reversed =

@@ -66,6 +66,7 @@ class ReverseMode : public TwinRewriter {
       if (made != nullptr && alive[made->id]) needs.emplace(need.op->id, need);
     }
     for (const auto& entry : needs) reversed.needs.push_back(entry.second);
+    reversed.only_users = find_only_users(reversed.function);
     return reversed;
   }
 
@@ -132,7 +133,29 @@ class ReverseMode : public TwinRewriter {
       if (op.effect() == ir::Effect::reads && op.buffer != nullptr && !is_local(*op.buffer)) {
         candidates_.emplace_back(get(&op), Need{Need::value, &op, op.buffer});
       }
+      if (op.type.is_float()) originals_.emplace(get(&op)->id, &op);
     }
+  }
+
+  std::map<const Op*, const Op*> find_only_users(const Function& gradient) const {
+    std::map<const Op*, const Op*> users;
+    const auto note = [&](const Values& values, const Op* user) {
+      for (const Op* value : values) {
+        for (auto [it, end] = originals_.equal_range(value->id); it != end; ++it) {
+          const bool is_alike =
+              user != nullptr && std::ranges::count(user->operands, it->second) > 0;
+          const Op*& known = users.try_emplace(it->second, user).first->second;
+          if (known != user || !is_alike) known = nullptr;
+        }
+      }
+    };
+    ir::walk(gradient.body(), [&](const Op& op) {
+      const auto original = originals_.find(op.id);
+      note(op.operands, original == originals_.end() ? nullptr : original->second);
+      for (const Block* block : op.blocks) note(block->yields, nullptr);
+    });
+    std::erase_if(users, [](const auto& entry) { return entry.second == nullptr; });
+    return users;
   }
 
   // Stands for a value that cannot be had again. All is well if it turns out to be dead.
@@ -426,6 +449,7 @@ class ReverseMode : public TwinRewriter {
   const Conflicts* conflicts_ = nullptr;
 
   std::vector<const Op*> unrepeatable_;
+  std::multimap<int, const Op*> originals_;  // For the id of a new op, the floats that it replays.
   std::vector<std::pair<const Op*, Need>> candidates_;  // Each holds if its new op stays alive.
 };
 

@@ -19,6 +19,8 @@ struct Need {
 struct Reversed {
   Function function;
   std::vector<Need> needs;  // In the order of the kernel's ops.
+  // For some values of the kernel, the one op through which they reach the gradient.
+  std::map<const Op*, const Op*> only_users;
 };
 
 // For some loads of a kernel, other values of it that a replay is to take in their place.

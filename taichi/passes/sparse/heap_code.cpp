@@ -24,7 +24,11 @@ Address Address::plus(Op* digit, int64_t stride) const {
 
 Buffer HeapCode::flat(Scalar type) const {
   const Size count{tree_.most_bytes / Type(type).bytes()};
-  return {.storage = Storage::field, .type = type, .axes = {{{count, {1}}}}, .slot = tree_.slot};
+  return {.storage = Storage::field,
+          .type = type,
+          .axes = {{{count, {1}}}},
+          .slot = tree_.slot,
+          .reserved = true};
 }
 
 void HeapCode::know_digits(Op* counter, std::vector<Term> digits) {
@@ -70,7 +74,8 @@ Location HeapCode::header_word(Op* position) {
     header_ = b_.function().add_buffer({.storage = Storage::field,
                                         .type = Scalar::i32,
                                         .axes = {{{{int64_t{1} << 35}, {1}}}},
-                                        .slot = tree_.slot + 1});
+                                        .slot = tree_.slot + 1,
+                                        .reserved = true});
   }
   return {header_, position};
 }

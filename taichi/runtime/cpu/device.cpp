@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ranges>
 
 #include "taichi/runtime/cpu/combine.h"
 #include "taichi/runtime/cpu/copies.h"
@@ -25,6 +26,7 @@ constexpr double kMinNanosecondsPerThread = 2000;
 constexpr double kNanosecondsPerCopiedByte = 0.1;
 constexpr double kMaxCopiedBytes = 4e9;
 constexpr size_t kDrainedBytesAtOnce = 32 << 10;
+constexpr int64_t kZeroedBytesAtOnce = 256 << 10;
 
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -160,10 +162,6 @@ std::shared_ptr<Memory> Device::allocate(size_t bytes) {
   return std::make_shared<Allocation>(bytes);
 }
 
-std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) {
-  return std::make_shared<Heap>(plan);
-}
-
 void Device::after_fork() {
   // Its destructor would wait for threads that do not exist here.
   [[maybe_unused]] const ThreadPool* const abandoned = pool_.release();
@@ -191,6 +189,18 @@ void Device::for_each(int threads, int64_t count, const Work& work) {
   };
   if (!pool_) pool_ = std::make_unique<ThreadPool>();
   pool_->run(threads, std::cref(job));
+}
+
+std::shared_ptr<runtime::Heap> Device::make_heap(const HeapPlan& plan) {
+  return std::make_shared<Heap>(plan, [this](std::span<std::byte> bytes) {
+    const int64_t pieces = divide_up(std::ssize(bytes), kZeroedBytesAtOnce);
+    for_each(static_cast<int>(std::clamp<int64_t>(pieces, 1, threads_)), pieces,
+             [&](int, int64_t k) {
+               std::ranges::fill(
+                   bytes.subspan(k * kZeroedBytesAtOnce) | std::views::take(kZeroedBytesAtOnce),
+                   std::byte{0});
+             });
+  });
 }
 
 void Device::launch(const Launch& launch, Context& context) {

@@ -21,8 +21,9 @@ int64_t bytes_to_reserve(const HeapPlan& plan) {
 
 }  // namespace
 
-Heap::Heap(const HeapPlan& plan)
+Heap::Heap(const HeapPlan& plan, Zeroer zero)
     : plan_(plan),
+      zero_(std::move(zero)),
       reserved_bytes_(bytes_to_reserve(plan)),
       memory_(plan.header_bytes(reserved_bytes_) + reserved_bytes_ + 2 * plan.zero_bytes,
               Allocation::Touch::sparsely) {
@@ -60,7 +61,7 @@ void Heap::clear() {
   // A large root is mostly pages that were never touched, and must stay so.
   const int64_t kept = plan_.root_bytes > kKeptBytes / 32 ? 0 : kKeptBytes;
   std::byte* const middle = root + std::min<int64_t>(end - root, kept);
-  std::fill(root, middle, std::byte{0});
+  zero_({root, middle});
   release_pages(middle, end - middle);
   start_header();
   header().capacity = old.capacity;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <span>
 
 #include "taichi/runtime/allocation.h"
 #include "taichi/runtime/heap.h"
@@ -11,7 +13,9 @@ namespace taichi::runtime::cpu {
 class Heap : public runtime::Heap {
  public:
   // Throws std::bad_alloc.
-  explicit Heap(const HeapPlan& plan);
+  using Zeroer = std::function<void(std::span<std::byte>)>;
+
+  Heap(const HeapPlan& plan, Zeroer zero);
 
   void bind(Word* slots, size_t byte_offset, bool may_grow) override;
   void clear() override;
@@ -22,6 +26,7 @@ class Heap : public runtime::Heap {
   void start_header();
 
   HeapPlan plan_;
+  Zeroer zero_;
   int64_t reserved_bytes_;
   Allocation memory_;  // The header, a margin, the blocks and a margin.
   std::chrono::steady_clock::time_point reviewed_;

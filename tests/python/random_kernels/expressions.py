@@ -7,6 +7,7 @@ from random_kernels.scalars import promoted
 
 INTEGERS = ("i32", "i32", "i32", "u32", "i64", "u64", "i8", "u8", "i16", "u16")
 REALS = ("f32", "f32", "f32", "f64", "f64", "f16")
+RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 SHAPES = ((2,), (3,), (3,), (7,), (2, 2), (2, 3))
 
 
@@ -22,7 +23,8 @@ class Expressions:
         self.random = random.Random(seed)
         self.buffers, self.functions, self.scopes = [], [], [[]]
         self.indices, self.inner_indices = [], []
-        self.in_kernel = False
+        self.in_kernel = self.is_elementwise = False
+        self.ends = []  # Of the parallel loop's axes.
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -54,6 +56,8 @@ class Expressions:
         return text if source == dtype else f"ti.cast({text}, ti.{dtype})"
 
     def regular_index(self, axis, axes):
+        if self.is_elementwise:
+            return self.indices[axis] if axes == 2 else str(self.pick(0, 1, 4))
         if not self.indices or self.chance(0.1):
             return str(self.pick(0, 1, 2, 4))
         own = self.indices[max(len(self.indices) - axes + axis, 0)]
@@ -73,10 +77,30 @@ class Expressions:
             lambda: f"ti.min(ti.max({near}, ti.i32(0)), ti.i32({extent - 1}))",
             lambda: self.clamped_real(self.value("f32", depth - 1), extent),
             lambda: f"{near} % ti.i32({extent})",
+            lambda: f"({near} + ti.i32({extent - self.pick(0, 1, 2)})) % ti.i32({extent})",
+            lambda: f"{near} % (zero + ti.i32({extent}))",
+            lambda: f"{near} & ti.i32({(1 << extent.bit_length()) - 1 >> self.pick(0, 1)})",
+            lambda: f"ti.select({self.edge_test()}, ti.i32({self.pick(0, extent - 1)}), {near})",
             lambda: f"{near} // ti.i32(2)",
             lambda: f"({near} if {self.condition(depth - 1)} else ti.i32(0))",
             lambda: f"{self.value('i32', depth - 1)} % ti.i32({extent + 1})",
         )()
+
+    def edge_test(self):
+        """Of whether an index is near an end of its axis."""
+        if not self.indices or self.is_elementwise:
+            return self.condition(0)
+        axis = self.pick(0, -1, -1)
+        shift = self.pick(
+            "0", "0", "1", "-2", "zero", "zero - 3", "2147483640", *self.inner_indices
+        )
+        limit = self.pick("0", self.ends[axis], self.ends[axis])
+        sides = [
+            f"ti.i32({self.indices[axis]}) + ti.i32({shift})",
+            f"ti.i32({limit}) + ti.i32({self.pick(-9, -2, -1, 0, 0, 1, 3)})",
+        ]
+        self.random.shuffle(sides)
+        return f"({f' {self.pick(*RELATIONS)} '.join(sides)})"
 
     def clamped_real(self, real, extent):
         """An index that is just inside the axis, or just not."""
@@ -87,7 +111,7 @@ class Expressions:
         axes = len(buffer.shape)
         indices = [
             self.irregular_index(axis, buffer.shape, depth)
-            if self.chance(irregular)
+            if self.chance(irregular) and not self.is_elementwise
             else self.regular_index(axis, axes)
             for axis in range(axes)
         ]
@@ -116,7 +140,7 @@ class Expressions:
         if roll < 0.35 and self.variables():
             name, source, shape, _ = self.pick(*self.variables())
             return self.converted(name + self.component(shape, depth), source, dtype)
-        if roll < 0.55 and self.indices:
+        if roll < 0.55 and self.indices and not self.is_elementwise:
             return f"ti.cast({self.pick(*self.indices, *self.inner_indices)}, ti.{dtype})"
         if roll < 0.85:
             buffer = self.buffer("input", "mixed") if self.chance(0.25) else self.buffer("input")
@@ -258,8 +282,10 @@ class Expressions:
             return f"({left} {self.pick('and', 'or')} {right})"
         if depth > 0 and self.chance(0.1):
             return f"(not {self.condition(depth - 1)})"
+        if self.indices and not self.is_elementwise and self.chance(0.2):
+            return self.edge_test()
         dtype = self.any_type()
-        relation = self.pick("<", "<=", ">", ">=", "==", "!=")
+        relation = self.pick(*RELATIONS)
         if depth > 0 and self.chance(0.04):
             left = self.matrix(dtype, self.pick(*SHAPES), 0)
             return f"({left} {relation} {self.value(dtype, 0)}).{self.pick('any', 'all')}()"

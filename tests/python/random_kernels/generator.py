@@ -34,7 +34,7 @@ class Generator(Expressions):
         super().__init__(seed)
         self.lines, self.indent, self.names = [], 0, 0
         self.exits, self.may_scatter = [], False
-        self.extents = [self.pick(1, 3, 7, 16, 17, 32, 45, 70), self.pick(2, 3, 5, 16, 19, 24)]
+        self.extents = [self.pick(1, 3, 7, 16, 17, 32, 45, 70), self.pick(2, 3, 5, 16, 19, 24, 50)]
         self.extents[0] = min(self.extents[0], 400 // self.extents[1]) * scale
         self.extents.append(self.pick(5, 16, 37, 64, 100) * scale)
         roles = ["input", "input", "mixed", "mixed", "mixed", "sums", "sums", "scattered", "grid"]
@@ -135,7 +135,9 @@ class Generator(Expressions):
         element = self.scalar_element(buffer, 0, 0)
         self.line(f"for {trip} in range({self.value('i32', 1)} % ti.i32(4)):")
         self.line(f"    if {trip} != 1 or {self.condition(1)}:")
-        self.line(f"        {element} = {element} - {self.value(buffer.dtype, 1)}")
+        # A sum of floats into one place would be free to take any order.
+        terms = [element, self.value(buffer.dtype, 1)][:: -1 if buffer.dtype in REALS else 1]
+        self.line(f"        {element} = {' - '.join(terms)}")
 
     def scatter(self):
         """Stores to targets from data may collide with others in any order, so there is one."""
@@ -171,10 +173,40 @@ class Generator(Expressions):
             self.line(f"ti.atomic_{combiner}({target}, {term})")
 
     def deposit(self):
-        """Adds to whole cells, as particles do to a grid."""
+        """Adds to a stencil of whole cells, as particles do to a grid."""
         buffer = self.buffer("grid")
-        terms = ", ".join(self.small_whole(buffer.dtype, 0) for _ in range(*buffer.cell))
-        self.line(f"{self.element(buffer, 1, 0.8)} += ti.Vector([{terms}])")
+        corner = self.corner(buffer)
+        for _ in range(self.pick(1, 1, 2)):
+            terms = ", ".join(self.small_whole(buffer.dtype, 0) for _ in range(*buffer.cell))
+            for step in range(self.pick(1, 2, 3)):
+                self.line(f"{buffer.name}[{corner} + {step}] += ti.Vector([{terms}])")
+            corner += f" + {self.pick(-1, 2, 5)}"
+
+    def corner(self, buffer):
+        """Indices from data, the last of which may be added to."""
+        names = [self.fresh() for _ in buffer.shape]
+        for name, extent in zip(names, buffer.shape, strict=True):
+            self.line(f"{name} = {self.value('i32', 1)} % ti.i32({extent + 2}) - ti.i32(1)")
+        return ", ".join(names)
+
+    def collect(self):
+        """Reads a stencil or a list that data picks."""
+        buffer, total, step = self.buffer("input"), self.fresh(), self.fresh()
+        if not buffer.shape:
+            return self.declare()
+        corner = self.corner(buffer)
+        self.line(f"{total} = {self.literal(buffer.dtype)}")
+        length = f"{self.value('i32', 1)} % ti.i32({self.pick(7, 40)})"
+        span = self.pick(
+            "ti.static(range(-1, 3))", "ti.static([0, 28, -9])", f"range({length})", "range(-3, 17)"
+        )
+        if self.chance(0.5):
+            corner = "".join([*corner.rpartition(" ")[:2], "0"])
+        element = self.spelled(buffer, f"{corner} + {step}") + self.component(buffer.cell, 0)
+        self.line(f"for {step} in {span}:")
+        self.line(f"    {total} = {element} - {total}")
+        self.line(f"total += {self.converted(total, buffer.dtype, 'i32')}")
+        return None
 
     def fold_into_element(self):
         buffer = self.buffer("mixed")
@@ -242,7 +274,7 @@ class Generator(Expressions):
         forms = [self.declare, self.assign, self.assign, self.leave]
         if self.in_kernel:
             forms += [self.store, self.store, self.exchange, self.update, self.scatter, self.fold]
-            forms += [self.pick(self.revisit, self.deposit)]
+            forms += [self.pick(self.revisit, self.deposit, *[self.collect] * bool(self.indices))]
         if budget > 0:
             forms += [lambda: self.branch(budget)] * 2 + [lambda: self.inner_loop(budget)] * 2
         self.pick(*forms)()
@@ -274,18 +306,25 @@ class Generator(Expressions):
     def loop_header(self):
         rows, columns, length = self.extents
         forms = [
-            ("i", f"range({length})"),
-            ("i", f"range(zero + ti.i32(1), zero + ti.i32({length}))"),
-            ("i, j", f"ti.ndrange({rows}, {columns})"),
-            ("i, j", f"ti.ndrange((1, {rows}), zero + ti.i32({columns}))"),
+            ("i", f"range({length})", [length]),
+            ("i", f"range(zero + ti.i32(1), zero + ti.i32({length}))", [f"zero + {length}"]),
+            ("i, j", f"ti.ndrange({rows}, {columns})", [rows, columns]),
+            (
+                "i, j",
+                f"ti.ndrange((1, {rows}), zero + ti.i32({columns}))",
+                [rows, f"zero + {columns}"],
+            ),
         ]
+        if self.is_elementwise:
+            return "i, j", f"ti.ndrange(({self.pick(0, 1)}, {rows}), {columns})", [rows, columns]
         buffer = self.pick(*self.buffers)
         if buffer.shape and buffer.kind not in ("blocked", *SPARSE_KINDS):  # Row after row.
-            forms += [(", ".join("ij"[: len(buffer.shape)]), buffer.name)] * 2
+            forms += [(", ".join("ij"[: len(buffer.shape)]), buffer.name, buffer.shape)] * 2
         return self.pick(*forms)
 
     def parallel_loop(self):
-        indices, space = self.loop_header()
+        self.is_elementwise = self.chance(0.15)  # Such a loop may have its axes merged.
+        indices, space, self.ends = self.loop_header()
         self.indices = indices.split(", ")
         self.exits, self.may_scatter = ["continue"], True
         if self.chance(0.05):
@@ -299,7 +338,10 @@ class Generator(Expressions):
                 for v in self.variables(lambda _: True)
             ]
         ]
-        self.block(f"for {indices} in {space}:", self.pick(1, 2, 2, 3))
+        self.block(
+            f"for {indices} in {space}:", 0 if self.is_elementwise else self.pick(1, 2, 2, 3)
+        )
+        self.is_elementwise = False
         self.scopes, self.indices, self.may_scatter = outer, [], False
 
     def program(self):

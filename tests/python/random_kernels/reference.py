@@ -13,8 +13,11 @@ from random_kernels.scalars import FUNCTIONS, OPERATORS, Number
 
 def _inside(key, shape, first=0):
     key = () if key is None else key if isinstance(key, tuple) else (key,)
-    index = tuple(operator.index(part) - first for part in key)
-    return index if all(0 <= k < n for k, n in zip(index, shape, strict=False)) else None
+    index = tuple([operator.index(part) - first for part in key])
+    for k, n in zip(index, shape, strict=False):
+        if not 0 <= k < n:
+            return None
+    return index
 
 
 def _ndrange(*axes):
@@ -77,7 +80,10 @@ class Matrix:
 
 def _entrywise(function):
     def apply(*operands):
-        if not any(isinstance(x, Matrix) for x in operands):
+        for x in operands:
+            if isinstance(x, Matrix):
+                break
+        else:
             return function(*operands)
         arrays = [x.entries if isinstance(x, Matrix) else np.array(x, object) for x in operands]
         return Matrix(np.frompyfunc(function, len(arrays), 1)(*arrays))
@@ -93,8 +99,12 @@ class Cell(Matrix):
     """A vector in a field, to which writes go through."""
 
     def __init__(self, elements):
-        super().__init__([elements[k] for k in range(elements.array.shape[0])])
-        self.elements = elements
+        self.elements, self.as_read = elements, elements.array.tolist()
+
+    @functools.cached_property
+    def entries(self):
+        exists, dtype = self.elements.exists, self.elements.dtype
+        return np.array([Number(x if exists else 0, dtype) for x in self.as_read], object)
 
     def __getitem__(self, key):
         return self.elements[key]
@@ -143,8 +153,20 @@ class StructField:
         return iter(self.m)
 
     def __getitem__(self, key):
-        member = property(lambda _: self.m[key], lambda _, value: self.m.__setitem__(key, value))
-        return type("Element", (), {"m": member})()
+        return StructElement(self.m, key)
+
+
+class StructElement:
+    def __init__(self, member, key):
+        self.member, self.key = member, key
+
+    @property
+    def m(self):
+        return self.member[self.key]
+
+    @m.setter
+    def m(self, value):
+        self.member[self.key] = value
 
 
 def copied(value):
@@ -177,7 +199,10 @@ class _Type(str):
     __slots__ = ()
 
     def __call__(self, number):
-        return Number(number, self)
+        return Number(number, self) if type(number) is Number else _literal(number, self)
+
+
+_literal = functools.cache(Number)
 
 
 def _unchanged(x):

@@ -1,5 +1,6 @@
 """The meaning of the language's numbers, in plain Python. It shares no code with the compiler."""
 
+import functools
 import math
 import operator
 
@@ -11,36 +12,50 @@ class Faults:
         self.division = self.stray_write = False
 
 
+@functools.cache
 def promoted(*dtypes):
     return max(dtypes, key=lambda dtype: (dtype[0] == "f", int(dtype[1:]), dtype[0] == "u"))
 
 
-def wrapped(number, dtype):
-    bits = int(dtype[1:])
-    if dtype[0] == "f":
-        kind = getattr(np, f"float{bits}")
-        is_signed = isinstance(number, int) and number < 2**63
-        rounded = float(kind(np.int64(number) if is_signed else np.array(number)))
-        is_flushed = bits > 16 and abs(rounded) < np.finfo(kind).tiny
-        return math.copysign(0.0, rounded) if is_flushed else rounded
-    lowest = -(1 << bits - 1) if dtype[0] == "i" else 0
-    return (int(number) - lowest) % (1 << bits) + lowest
+def _rounder(kind):
+    least = 0.0 if kind is np.float16 else float(np.finfo(kind).tiny)  # Less is flushed.
+
+    def rounded(number):
+        if isinstance(number, int):  # Through a double it would be rounded twice.
+            number = np.int64(number) if number < 2**63 else np.uint64(number)
+        real = float(kind(number))
+        return math.copysign(0.0, real) if abs(real) < least else real
+
+    return rounded
+
+
+def _wrapper(bits, lowest):
+    count = 1 << bits
+    return lambda number: (int(number) - lowest) % count + lowest
+
+
+_FIT = {
+    **{f"f{bits}": _rounder(getattr(np, f"float{bits}")) for bits in (16, 32, 64)},
+    **{f"i{bits}": _wrapper(bits, -(1 << bits - 1)) for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": _wrapper(bits, 0) for bits in (8, 16, 32, 64)},
+}
 
 
 class Number:
     """`home` is the container that it was read from, and the key."""
 
+    __slots__ = ("dtype", "home", "number")
     faults = Faults()
 
     def __init__(self, number, dtype, home=None):
         self.dtype, self.home = dtype, home
-        self.number = wrapped(number.number if isinstance(number, Number) else number, dtype)
+        self.number = _FIT[dtype](number.number if type(number) is Number else number)
 
     def like(self, number):
         return Number(number, self.dtype)
 
     def unsigned(self):
-        return wrapped(self.number, "u" + self.dtype[1:])
+        return _FIT["u" + self.dtype[1:]](self.number)
 
     def __index__(self):
         return self.number
@@ -72,6 +87,14 @@ def in_common_type(operation):
     """Makes an operation on Python's numbers one on ours. A truth stays as it is."""
 
     def apply(*operands):
+        first, last = operands[0], operands[-1]
+        if type(first) is type(last) is Number and first.dtype == last.dtype:  # As most are.
+            outcome = (
+                operation(first.number, last.number)
+                if len(operands) > 1
+                else operation(first.number)
+            )
+            return outcome if type(outcome) is bool else Number(outcome, first.dtype)
         if not all(isinstance(x, Number | int | float) for x in operands):
             return NotImplemented
         typed = [

@@ -7,14 +7,15 @@
 // a branch run, each under its mask, and a loop runs until no lane is left. Idle lanes compute
 // rubbish, which is harmless since every pure op is defined everywhere, and they never write or
 // report.
-#include "taichi/passes/vectorize.h"
+#include "taichi/passes/simd/vectorize.h"
 
-#include <cmath>
 #include <utility>
 
 #include "taichi/passes/cost.h"
 #include "taichi/passes/rewriter.h"
-#include "taichi/passes/vector_memory.h"
+#include "taichi/passes/simd/chunk_loop.h"
+#include "taichi/passes/simd/totals.h"
+#include "taichi/passes/simd/vector_memory.h"
 
 namespace taichi::passes {
 namespace {
@@ -23,9 +24,6 @@ using enum OpKind;
 
 // A side of a branch that is dearer than this is skipped when no lane takes it.
 constexpr double kMaxUnskippedCost = 24;
-// A body that is dearer than this is emitted once, masked, instead of once more for whole vectors.
-constexpr double kMaxDuplicatedCost = 60;
-constexpr int kMaxIndexDepth = 6;
 
 class Vectorizer : public Rewriter {
  public:
@@ -34,10 +32,12 @@ class Vectorizer : public Rewriter {
         lanes_(task.lanes),
         ragged_(task.ragged),
         slow_(slow),
-        shapes_(task.function, loop, task.aligned ? task.lanes : 1),
+        alignment_(task.aligned ? task.lanes : 1),
+        shapes_(task.function, loop, alignment_),
         vectors_(task.function.op_count()),
         is_used_(task.function.op_count()),
-        memory_(b_, lanes_, slow.masked_stores) {
+        vector_(b_, lanes_),
+        memory_(vector_, slow.masked_stores) {
     const auto note = [&](const Values& values) {
       for (const Op* value : values) is_used_[value->id] = true;
     };
@@ -64,52 +64,10 @@ class Vectorizer : public Rewriter {
 
   // The row.
 
-  Values identities(const Op& row) {
-    Values values;
-    for (const Op* result : row.results)
-      values.push_back(b_.identity(result->combiner, result->type.with_lanes(lanes_)));
-    return values;
-  }
-
-  // A `min` that must expect a NaN on both sides is three instructions. So an extreme of floats
-  // starts from infinity, and a mask beside it says which lanes have met a number.
-  static bool is_real_extreme(const Op& result) {
-    return result.type.is_float() && (result.combiner == min || result.combiner == max);
-  }
-
-  // The totals of a row's reductions, and then those masks.
-  Values first_totals(const Op& row) {
-    Values totals = identities(row);
-    for (size_t k = 0; k < row.results.size(); ++k) {
-      const Op& result = *row.results[k];
-      if (is_real_extreme(result))
-        totals[k] = b_.real(totals[k]->type, result.combiner == min ? HUGE_VAL : -HUGE_VAL);
-      totals.push_back(b_.boolean(!is_real_extreme(result), lanes_));
-    }
-    return totals;
-  }
-
-  Values next_totals(const Op& row, Values totals) {
-    for (size_t k = 0; k < row.results.size(); ++k) {
-      const Op& result = *row.results[k];
-      Op* const term = wide(row.body().yields[k]);
-      Op*& total = totals[k];
-      if (!is_real_extreme(result)) {
-        total = b_.select(mask_, b_.apply(result.combiner, total, term), total);
-        continue;
-      }
-      Op* const wins =
-          result.combiner == min ? b_.apply(lt, term, total) : b_.apply(lt, total, term);
-      total = b_.select(b_.both(mask_, wins), term, total);
-      Op*& has_number = totals[row.results.size() + k];
-      has_number = b_.apply(bit_or, has_number, b_.both(mask_, b_.apply(eq, term, term)));
-    }
-    return totals;
-  }
-
   Values scalar_row(const Op& row) {
-    Values operands = identities(row);
-    operands.insert(operands.begin(), {get(row.operands[0]), get(row.operands[1])});
+    Values operands = get(row.operands);
+    for (const Op* result : row.results)
+      operands.push_back(b_.identity(result->combiner, result->type));
     const Values params = b_.open(for_, operands, {.imm = ir::kBounded});
     set(row.body().params[0], params[0]);
     const Values terms = rewrite_block(row.body());
@@ -124,49 +82,35 @@ class Vectorizer : public Rewriter {
     Op* const begin = get(row.operands[0]);
     Op* const length =
         b_.apply(sub, b_.cast(get(row.operands[1]), Scalar::i64), b_.cast(begin, Scalar::i64));
-    Op* const whole = b_.apply_constant(floor_div, length, lanes_);
-    Op* const all =
+    Op* const vectors =
         b_.apply_constant(floor_div, b_.apply_constant(add, length, lanes_ - 1), lanes_);
+    shapes_ = LaneShapes(source_, row, alignment_);
 
-    Values totals = first_totals(row);
-    const auto run_vectors = [&](Op* from, Op* to, bool masked) {
-      totals.insert(totals.begin(), {from, to});
-      const Values params = b_.open(for_, totals, {.imm = ir::kBounded});
-      Op* const done = b_.apply_constant(mul, params[0], lanes_);
-      Op* const first = b_.apply(add, begin, b_.cast(done, begin->type.scalar));
-      set(row.body().params[0], first);
-      vectors_[row.body().params[0]->id] = memory_.ramp(first, 1);
-      mask_ = b_.boolean(true, lanes_);
-      if (masked) {
-        Op* const left = b_.apply_constant(min, b_.apply(sub, length, done), lanes_);
-        mask_ = b_.apply(lt, memory_.ramp(b_.zero(Scalar::i32), 1),
-                         memory_.splat(b_.cast(left, Scalar::i32)));
-      }
-      in_bounds_ = mask_;
-      widen_block(row.body());
-      Values yields = next_totals(row, Values(params.begin() + 1, params.end()));
-      yields.insert(yields.begin(), b_.boolean(true));
-      totals = b_.close(yields);
-    };
-    Op* const zero = b_.zero(Scalar::i64);
-    const bool twice = ragged_ && estimate_cost(row.body()) <= kMaxDuplicatedCost;
-    if (twice || !ragged_) run_vectors(zero, whole, false);
-    if (ragged_) run_vectors(twice ? whole : zero, all, true);
-
-    Values results = identities(row);
-    for (size_t k = 0; k < results.size(); ++k) {
-      const Op& result = *row.results[k];
-      if (is_real_extreme(result))
-        totals[k] = b_.select(totals[results.size() + k], totals[k], results[k]);
-      results[k] = b_.emit(reduce, result.type, {totals[k]}, {.combiner = result.combiner});
+    Values totals = first_totals(vector_, row);
+    totals.insert(totals.begin(), {b_.zero(Scalar::i64), vectors});
+    const Values params = b_.open(for_, totals, {.imm = ir::kBounded});
+    Op* const done = b_.apply_constant(mul, params[0], lanes_);
+    Op* const first = b_.apply(add, begin, b_.cast(done, begin->type.scalar));
+    set(row.body().params[0], first);
+    vectors_[row.body().params[0]->id] = vector_.ramp(first, 1);
+    mask_ = b_.boolean(true, lanes_);
+    if (ragged_ && row.imm != kWholeVectors) {
+      Op* const left = b_.apply_constant(min, b_.apply(sub, length, done), lanes_);
+      mask_ = b_.apply(lt, vector_.ramp(b_.zero(Scalar::i32), 1),
+                       vector_.splat(b_.cast(left, Scalar::i32)));
     }
-    return results;
+    in_bounds_ = mask_;
+    widen_block(row.body());
+    totals = next_totals(vector_, row, {params.begin() + 1, params.end()}, wide(row.body().yields),
+                         mask_);
+    totals.insert(totals.begin(), b_.boolean(true));
+    return final_totals(vector_, row, b_.close(totals));
   }
 
   // Values.
 
   Op* wide(const Op* value) {
-    return shapes_.is_uniform(value) ? memory_.splat(get(value)) : vectors_[value->id];
+    return shapes_.is_uniform(value) ? vector_.splat(get(value)) : vectors_[value->id];
   }
 
   Values wide(std::span<Op* const> values) {
@@ -214,7 +158,7 @@ class Vectorizer : public Rewriter {
       const int per_line = 64 / Type(op.buffer->type).bytes();
       for (int64_t step = 0; shape.kind == Shape::linear && step < shape.stride * lanes_;
            step += per_line) {
-        b_.emit(prefetch, {}, get(op.operands), {.imm = step, .buffer = get(op.buffer)});
+        b_.emit(prefetch, {}, get(op.operands), {.imm = op.imm + step, .buffer = get(op.buffer)});
       }
     } else if (op.kind == check) {
       Values operands = forms_for(op.operands, op.operands);
@@ -223,8 +167,11 @@ class Vectorizer : public Rewriter {
     } else {
       const Shape::Kind kind = shapes_[&op].kind;
       if (kind <= Shape::linear) copy(op);
-      if (kind >= Shape::linear)
+      if (kind == Shape::linear && op.kind == mul) {  // Multiplying vectors of integers is slow.
+        vectors_[op.id] = vector_.ramp(get(&op), shapes_[&op].stride);
+      } else if (kind >= Shape::linear) {
         vectors_[op.id] = emit_like(op, op.type.with_lanes(lanes_), wide(op.operands));
+      }
     }
   }
 
@@ -242,27 +189,14 @@ class Vectorizer : public Rewriter {
     return slow_.gathers && reach == Reach::gather && op.buffer->storage == ir::Storage::field;
   }
 
-  // Lane 0 of an index that is linear but for clamps. Adds to `holds` that none of them acts, which
-  // is a test of scalars. Null for any other index.
-  Op* unclamped(const Op& index, Op*& holds, int depth = 0) {
-    if (shapes_[&index].kind <= Shape::linear) return get(&index);
-    const bool clamps = index.kind == min || index.kind == max;
-    const bool moves = index.kind == add || index.kind == sub || index.kind == mul;
-    if (depth > kMaxIndexDepth || !(clamps || moves)) return nullptr;
-    Op* const x = unclamped(*index.operands[0], holds, depth + 1);
-    Op* const y = x == nullptr ? nullptr : unclamped(*index.operands[1], holds, depth + 1);
-    if (y == nullptr || moves) return y == nullptr ? nullptr : b_.apply(index.kind, x, y);
-
-    const bool swaps = shapes_.is_uniform(index.operands[0]);
-    const int64_t reach = shapes_[&index].stride * (lanes_ - 1);
-    if (reach <= 0 || reach > INT32_MAX || !shapes_.is_uniform(index.operands[!swaps]))
-      return nullptr;
-    const auto [first, limit] = swaps ? std::pair(y, x) : std::pair(x, y);
-    Op* const last = b_.apply_constant(add, first, reach);
-    holds = b_.both(holds, b_.apply(le, first, last));
-    holds =
-        b_.both(holds, index.kind == min ? b_.apply(le, last, limit) : b_.apply(le, limit, first));
-    return first;
+  void add_slide(const Op& load, VectorAccess& access) {
+    const std::optional<Slide> slide = find_slide(load, shapes_);
+    if (!slide) return;
+    access.offsets = b_.integer(access.offsets->type, slide->rest.constant);
+    for (const auto& [value, factor] : slide->rest.terms)
+      access.offsets = b_.apply(add, access.offsets, b_.apply_constant(mul, wide(value), factor));
+    access.slide = b_.apply_constant(mul, get(slide->term.value), slide->term.factor);
+    access.slide_range = slide->range;
   }
 
   void widen_access(const Op& op) {
@@ -279,6 +213,7 @@ class Vectorizer : public Rewriter {
         .first = reach == Reach::run ? get(offset) : nullptr,
         .offsets = wide(offset),
         .guard = wide(op.guard()),
+        .active = lanes,
         .mask = b_.both(lanes, wide(op.guard())),
         .value = op.is_write() ? wide(op.value()) : nullptr,
         .cell = cell_to_gather(op, reach)};
@@ -286,17 +221,14 @@ class Vectorizer : public Rewriter {
       access.attributes.imm *= lanes_;
       if (reach == Reach::run) access.first = b_.apply_constant(mul, access.first, lanes_);
       access.offsets = b_.apply(add, b_.apply_constant(mul, access.offsets, lanes_),
-                                memory_.ramp(b_.zero(offset->type), 1));
+                                vector_.ramp(b_.zero(offset->type), 1));
     } else if (reach == Reach::run || reach == Reach::likely_run) {
       access.stride = static_cast<int>(shapes_[offset].stride);
-    }
-    if (reach == Reach::likely_run && access.mask->is_true()) {
-      access.is_linear = b_.boolean(true);
-      access.first = unclamped(*offset, access.is_linear);
     }
     if (op.is_write()) {
       memory_.write(access);
     } else {
+      if (access.cell > 0 && reach >= Reach::gather) add_slide(op, access);
       vectors_[op.id] = memory_.load(access);
     }
   }
@@ -310,16 +242,16 @@ class Vectorizer : public Rewriter {
     if (shapes_.is_uniform(&op) && !op.is_write()) {
       copy(op);
     } else if (!op.is_write()) {
-      Op* const value = emit_like(op, op.type, {memory_.any(active), offset});
+      Op* const value = emit_like(op, op.type, {vector_.any(active), offset});
       vectors_[op.id] =
-          b_.select(active, memory_.splat(value), b_.zero(op.type.with_lanes(lanes_)));
+          b_.select(active, vector_.splat(value), b_.zero(op.type.with_lanes(lanes_)));
     } else if (op.kind == store) {
-      emit_like(op, {}, {memory_.any(active), get(op.value()), offset});
+      emit_like(op, {}, {vector_.any(active), get(op.value()), offset});
     } else {
       Op* const terms = wide(op.value());
       Op* const padded = b_.select(active, terms, b_.identity(op.combiner, terms->type));
       Op* const total = b_.emit(reduce, op.value()->type, {padded}, {.combiner = op.combiner});
-      emit_like(op, op.type, {memory_.any(active), total, offset});
+      emit_like(op, op.type, {vector_.any(active), total, offset});
     }
     return true;
   }
@@ -341,7 +273,7 @@ class Vectorizer : public Rewriter {
     Values firsts;  // A linear value's scalar form is borrowed for a moment.
     for (const Op* input : inputs)
       firsts.push_back(shapes_[input].kind == Shape::linear ? get(input) : nullptr);
-    memory_.for_each_lane(mask_, wide(inputs), [&](const Values& scalars, Op*) {
+    vector_.for_each(vector_.bits(mask_), wide(inputs), [&](const Values& scalars, Op*) {
       set(inputs, scalars);
       rewrite_block(loop.body());
     });
@@ -394,7 +326,7 @@ class Vectorizer : public Rewriter {
     };
     if (!has_loop && estimate_cost(block, price) <= kMaxUnskippedCost) return run_side();
 
-    Values values = b_.branch(memory_.any(mask), run_side, [&] {
+    Values values = b_.branch(vector_.any(mask), run_side, [&] {
       Values zeros;
       for (const Op* value : block.yields) zeros.push_back(b_.zero(value->type.with_lanes(lanes_)));
       return zeros;
@@ -454,7 +386,7 @@ class Vectorizer : public Rewriter {
         const Op* const index = body.params[0];
         if (shapes_[index].kind <= Shape::linear)
           set(index, b_.apply(add, get(op.operands[0]), trips));
-        vectors_[index->id] = b_.apply(add, wide(op.operands[0]), memory_.splat(trips));
+        vectors_[index->id] = b_.apply(add, wide(op.operands[0]), vector_.splat(trips));
       }
       widen_block(body);
 
@@ -468,9 +400,14 @@ class Vectorizer : public Rewriter {
         // One blend does for two, if the last trip leaves the value as it was.
         const bool stays = going_on != next && next->operands[1] == going_on &&
                            next->operands[2] == wide(params[k]);
-        yields[params.size() + k] =
-            stays ? b_.select(staying, going_on, kept[k]) : b_.select(mask_, next, kept[k]);
         const std::optional<int64_t> step = counter_step(op, k);
+        Op*& seen = yields[params.size() + k];
+        if (stays && step) {
+          seen = b_.apply(add, kept[k],
+                          b_.select(staying, b_.integer(next->type, *step), b_.zero(next->type)));
+        } else {
+          seen = stays ? b_.select(staying, going_on, kept[k]) : b_.select(mask_, next, kept[k]);
+        }
         yields[k] = !shapes_.is_uniform(params[k]) ? going_on
                     : step                         ? b_.apply_constant(add, get(params[k]), *step)
                                                    : get(yield);
@@ -480,12 +417,12 @@ class Vectorizer : public Rewriter {
         staying = b_.both(staying, b_.apply(lt, next, wide(op.operands[1])));
       }
       yields.insert(yields.end(), {staying, b_.apply_constant(add, trips, 1)});
-      yields.insert(yields.begin(), memory_.any(staying));
+      yields.insert(yields.begin(), vector_.any(staying));
       const Values last = b_.close(yields);
       return Values(last.begin() + std::ssize(params), last.end() - 2);
     };
     Values results =
-        counted ? b_.branch(memory_.any(entering), run_loop, [&] { return Values(initial); })
+        counted ? b_.branch(vector_.any(entering), run_loop, [&] { return Values(initial); })
                 : run_loop();
     mask_ = outer;
     in_bounds_ = outer_in_bounds;
@@ -495,9 +432,11 @@ class Vectorizer : public Rewriter {
   int lanes_;
   bool ragged_;
   SlowAccesses slow_;
-  LaneShapes shapes_;
-  Values vectors_;  // Of values that are not uniform. `get` gives the scalar forms.
+  int alignment_;
+  LaneShapes shapes_;  // Of the current row.
+  Values vectors_;     // Of values that are not uniform. `get` gives the scalar forms.
   std::vector<bool> is_used_;
+  Lanes vector_;
   VectorMemory memory_;
   Op* mask_ = nullptr;
   // Lanes that are within the bounds of every loop: no branch narrows it.

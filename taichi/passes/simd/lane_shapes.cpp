@@ -1,4 +1,4 @@
-#include "taichi/passes/lane_shapes.h"
+#include "taichi/passes/simd/lane_shapes.h"
 
 #include "taichi/ir/simplify.h"
 

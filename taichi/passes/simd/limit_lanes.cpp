@@ -4,7 +4,7 @@
 // iteration writes an element that another of the same vector touches. Programs do rely on the
 // order of neighbouring iterations, as in `x[i] = x[i - 1] + 1`, so where we cannot tell, the width
 // is 1.
-#include "taichi/passes/limit_lanes.h"
+#include "taichi/passes/simd/limit_lanes.h"
 
 #include "taichi/passes/dependence.h"
 #include "taichi/passes/tree_changes.h"

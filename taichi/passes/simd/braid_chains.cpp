@@ -4,7 +4,7 @@
 //
 // A processor does this too, but it looks only a few dozen ops ahead, and the rows of a large
 // matrix product are further apart. Runs last, as every other pass keeps the order that it finds.
-#include "taichi/passes/braid_chains.h"
+#include "taichi/passes/simd/braid_chains.h"
 
 #include <climits>
 #include <utility>

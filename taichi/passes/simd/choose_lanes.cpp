@@ -2,12 +2,12 @@
 //
 // A vector of 32-bit values fills one register or two, unless the row is shorter. Gathers and
 // scatters cost more than scalar accesses do, so a loop that does little else stays scalar.
-#include "taichi/passes/choose_lanes.h"
+#include "taichi/passes/simd/choose_lanes.h"
 
 #include <numeric>
 
 #include "taichi/passes/cost.h"
-#include "taichi/passes/lane_shapes.h"
+#include "taichi/passes/simd/lane_shapes.h"
 
 namespace taichi::passes {
 namespace {
@@ -17,7 +17,7 @@ using namespace ir;
 constexpr int kMinLanes = 4;
 constexpr int kMinDoubledRow = 192;
 constexpr int kMaxDoubledOps = 600;         // Twice the code takes twice as long to compile.
-constexpr int kMaxDoubledLiveVectors = 16;  // Even with 16 registers, the spills cost less.
+constexpr int kMaxDoubledLiveVectors = 20;  // Even with 16 registers, the spills cost less.
 // In cycles a lane, where a scalar access counts as one.
 constexpr double kGatherCost = 4;
 constexpr double kCellCost = 3;
@@ -90,7 +90,10 @@ bool gains_from_two_registers(const Function& task, const Op& loop, int lanes) {
   walk(loop.body(), [&](const Op& op) {
     ++ops;
     const Reach reach = op.is_access() ? shapes.reach(op) : Reach::run;
-    is_plain &= (reach == Reach::run || reach == Reach::one_element) && op.kind != OpKind::atomic &&
+    // A gather by scalar loads is a long chain too. AVX-512's instruction is no better for two.
+    const bool waits = reach >= Reach::gather && !op.is_write() && lanes < 16 &&
+                       op.buffer->storage == Storage::field;
+    is_plain &= (reach <= Reach::run || waits) && op.kind != OpKind::atomic &&
                 (op.type.bits() < 64 || shapes[&op].kind <= Shape::linear);
     is_plain &= !op.is_access() || !LaneShapes::is_per_lane(*op.buffer);
   });
