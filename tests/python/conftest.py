@@ -156,3 +156,8 @@ def validated(monkeypatch, capfd):
     yield
     ti.reset()
     assert "Validation" not in "".join(capfd.readouterr())
+
+
+@pytest.fixture
+def doubles(started):
+    ti.init(default_fp=ti.f64)

@@ -146,6 +146,11 @@ def test_an_ill_conditioned_system_keeps_its_digits(kind, dtype, n):
     np.testing.assert_allclose(x, 1, 1e-3)
 
 
+def test_unknowns_of_very_different_sizes_are_not_singular():
+    dense = np.array([[1e-10, 1], [2e-10, 1]], np.float32)
+    np.testing.assert_allclose(solved(dense, np.array([2, 3]), "LU"), [1e10, 1], 1e-5)
+
+
 def test_a_tiny_pivot_gives_no_wrong_answer():
     dense = np.array([[1e-9, 1], [1, 1]], np.float32)
     np.testing.assert_allclose(solved(dense, np.array([1, 2]), "LDLT"), 1, 1e-6)

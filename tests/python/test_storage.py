@@ -5,6 +5,7 @@ import weakref
 import numpy as np
 import pytest
 from PIL import Image
+from taichi.lang.storage.copying import copy_into
 
 import taichi as ti
 
@@ -275,3 +276,11 @@ def test_a_shape_is_not_taken_for_the_methods_of_a_struct_field():
 def test_a_struct_field_of_integers_has_no_derivatives():
     counts = ti.Struct.field({"a": int}, shape=2)
     assert counts.grad is None and counts.dual is None
+
+
+def test_a_large_copy_raises_whichever_thread_fails():
+    ti.init(cpu_max_num_threads=2)
+    source = np.zeros(1 << 20, object)
+    source[-1] = "no number"
+    with pytest.raises(ValueError, match="no number"):
+        copy_into(np.zeros(source.shape), source)

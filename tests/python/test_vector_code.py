@@ -109,3 +109,70 @@ def test_an_index_that_an_inner_loop_clamps_is_not_read_unclamped(shift, simd):
     total(shift)
     expected = np.minimum.outer(np.maximum(np.arange(128) + shift, 0), np.arange(100)).sum(1)
     np.testing.assert_array_equal(y.to_numpy(), expected)
+
+
+def shifted(values, by):
+    at = np.arange(len(values)) + by
+    return np.where((at >= 0) & (at < len(values)), values[at % len(values)], 0)
+
+
+@pytest.mark.parametrize("simd", ["auto", "avx2", "sse4"])
+def test_the_interior_of_a_row_follows_a_shift_of_any_size(simd):
+    ti.init(simd=simd)
+    x, y = ti.field(int, (3, 101)), ti.field(int, 101)
+    rows = np.arange(303).reshape(3, 101) + 1
+    x.from_numpy(rows)
+
+    @ti.kernel
+    def slide(row: int, by: int) -> int:
+        total = 0
+        for i in y:
+            y[i] = x[row, i + by] + (x[row, 5] if i > 0 else 0)
+            total += y[i]
+        return total
+
+    for row in (1, -1, 10**7):
+        for by in (0, 1, -9, 60, 200, 2**31 - 50, -(2**31)):
+            expected = (shifted(rows[1], by) + rows[1, 5] * (np.arange(101) > 0)) * (row == 1)
+            assert slide(row, by) == expected.sum()
+            np.testing.assert_array_equal(y.to_numpy(), expected)
+
+
+@pytest.mark.parametrize("simd", ["auto", "avx2", "sse4"])
+@pytest.mark.parametrize("step", [-9, -7, 7, 9])
+def test_gathers_that_share_offsets_reach_both_ends_of_a_field(step, simd):
+    ti.init(simd=simd)
+    cells = ti.Vector.field(3, float)
+    ti.root.dense(ti.i, 30).place(cells, ti.field(float))
+    values = np.arange(90.0).reshape(30, 3) + 1
+    cells.from_numpy(values)
+
+    @ti.kernel
+    def collect(at: ti.types.ndarray(), found: ti.types.ndarray()):
+        for p in at:
+            found[p] = ti.exp(at[p] * 0.0) * (cells[at[p]].sum() + cells[at[p] + step].sum())
+
+    at, found = np.int32([*range(-12, 42), 2**30, -(2**31)]), np.zeros(56, np.float32)
+    collect(at, found)
+    sums = dict(enumerate(values.sum(1)))
+    assert list(found) == [sums.get(k, 0) + sums.get(k + step, 0) for k in at.tolist()]
+
+
+@pytest.mark.parametrize("simd", ["auto", "avx2", "sse4"])
+def test_a_stencil_that_hangs_over_the_edge_adds_to_the_cells_inside(simd):
+    ti.init(simd=simd, stray_writes="drop")
+    grid = ti.Vector.field(3, float, (6, 5))
+
+    @ti.kernel
+    def deposit(corners: ti.types.ndarray(element_dim=1)):
+        for p in corners:
+            share = ti.Vector([1, 2, 3]) * ti.exp(ti.sin(corners[p].x * 0.0))
+            for i, j in ti.static(ti.ndrange(3, 3)):
+                grid[corners[p].x + i, corners[p].y + j] += share * (3 * i + j)
+
+    corners = np.random.default_rng(0).integers(-3, 7, (203, 2), np.int32)
+    deposit(corners)
+    expected = np.zeros((12, 12, 3))
+    for i, j in corners + 3:
+        expected[i : i + 3, j : j + 3] += np.arange(9).reshape(3, 3, 1) * [1, 2, 3]
+    np.testing.assert_array_equal(grid.to_numpy(), expected[3:9, 3:8])

@@ -101,7 +101,8 @@ class SparseSolver:
             # exceeds `b`, or it leaves part of `b` unexplained. A singular system that has
             # solutions, like a pressure between walls, passes.
             scaled, missed = wanted / self._row_sizes, residual / self._row_sizes
-            is_clear = np.finfo(wanted.dtype).eps * _largest(x) <= _largest(scaled)
+            noise = np.finfo(wanted.dtype).eps * (abs(self._wide) @ abs(x)) / self._row_sizes
+            is_clear = _largest(noise) <= _largest(scaled)
             fits = (missed**2).sum() <= self._tolerance**2 * (scaled**2).sum()
         if not (is_clear and fits):
             advice = "" if self._kind != "LDLT" else ", or needs the pivoting of 'LU'"

@@ -9,10 +9,11 @@ import taichi as ti
 from random_kernels import reference
 from random_kernels.generator import SPARSE_KINDS, Generator
 from random_kernels.race_free import RaceFreeGenerator
-from random_kernels.scalars import Faults, Number
+from random_kernels.scalars import Faults, Number, TooLongError
 from random_kernels.shrink import shrink
 
 OFFSET = -2
+MOST_READS = 60_000
 
 
 def initial_contents(buffer, seed):
@@ -47,7 +48,7 @@ def run_in_python(program, seed, drops):
         first = OFFSET * (b.kind == "offset")
         elements = reference.Elements(arrays[b.name], b.dtype, bool(b.cell), first)
         buffers[b.name] = reference.StructField(elements) if b.kind == "struct" else elements
-    faults = Number.faults = Faults()
+    faults = Number.faults = Faults(MOST_READS)
     with np.errstate(all="ignore"):
         code = reference.parse(program.source)
         result = launch(program, code, reference.ti, buffers, Number(0, "i32"))
@@ -56,10 +57,14 @@ def run_in_python(program, seed, drops):
 
 
 @ti.kernel
-def activate_second_half(field: ti.template()):
+def fill_second_half(field: ti.template(), contents: ti.types.ndarray(element_dim=0)):
     rows = ti.static((field.shape[0] // 2, field.shape[0]))
+    ti.loop_config(serialize=True)  # Which compiles sooner.
     for cell in ti.grouped(ti.ndrange(rows, *field.shape[1:])):
-        field[cell] = field[cell]
+        if ti.static(isinstance(field, ti.MatrixField)):
+            field[cell] = ti.Vector([contents[cell, k] for k in ti.static(range(field.n))])
+        else:
+            field[cell] = contents[cell]
 
 
 def make_storage(buffer, contents):
@@ -84,8 +89,9 @@ def make_storage(buffer, contents):
         leaf = (grid.bitmasked if buffer.kind == "bitmasked" else grid.dense)(axes, block)
         leaf.place(field, ti.field(ti.i16))
     if buffer.kind in SPARSE_KINDS:
-        activate_second_half(field)
-    field.from_numpy(contents)
+        fill_second_half(field, contents)
+    else:
+        field.from_numpy(contents)
     return field
 
 
@@ -136,7 +142,11 @@ def check(seed, arch="cpu"):
     else:
         program = Generator(seed).program()
         variants = [{"simd": simd} for simd in ("off", "auto", ("sse4", "avx2")[seed // 4 % 2])]
-    options, error = find_mismatch(program, seed, variants)
+    try:
+        options, error = find_mismatch(program, seed, variants)
+    except TooLongError:
+        check(seed + 10**9, arch)
+        return
     if error is None:
         return
 

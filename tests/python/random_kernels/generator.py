@@ -18,7 +18,7 @@ class Buffer(NamedTuple):
     shape: tuple[int, ...]
     cell: tuple[int, ...]  # The shape of an element.
     kind: str
-    role: str  # "input", "mixed", "sums", "scattered" or "grid"
+    role: str  # "input", "mixed", "sums", "scattered", "grid" or "table"
     rows: slice | None = None  # If it is a view, of the buffer before it.
 
 
@@ -37,7 +37,18 @@ class Generator(Expressions):
         self.extents = [self.pick(1, 3, 7, 16, 17, 32, 45, 70), self.pick(2, 3, 5, 16, 19, 24, 50)]
         self.extents[0] = min(self.extents[0], 400 // self.extents[1]) * scale
         self.extents.append(self.pick(5, 16, 37, 64, 100) * scale)
-        roles = ["input", "input", "mixed", "mixed", "mixed", "sums", "sums", "scattered", "grid"]
+        roles = [
+            "input",
+            "input",
+            "mixed",
+            "mixed",
+            "mixed",
+            "sums",
+            "sums",
+            "scattered",
+            "grid",
+            "table",
+        ]
         self.buffers = [self.make_buffer(f"b{k}", role) for k, role in enumerate(roles)]
         if self.IN_ORDER and self.buffers[2].shape and self.chance(0.15):
             self.overlap(2, 3)
@@ -50,6 +61,8 @@ class Generator(Expressions):
             dtype, cell = self.pick("f32", "f32", "f64", "i32"), (self.pick(2, 3, 4),)
             return Buffer(name, dtype, shape or (9,), cell, "field", role)
         cell = self.pick((), (), (), (2,), (3,), (4,), (6,))
+        if role == "table":
+            return Buffer(name, dtype, shape or (9,), cell, self.pick("field", "struct"), role)
         return Buffer(name, dtype, shape, cell, self.pick(*KINDS) if shape else "field", role)
 
     def overlap(self, first, second):
@@ -178,7 +191,7 @@ class Generator(Expressions):
         corner = self.corner(buffer)
         for _ in range(self.pick(1, 1, 2)):
             terms = ", ".join(self.small_whole(buffer.dtype, 0) for _ in range(*buffer.cell))
-            for step in range(self.pick(1, 2, 3)):
+            for step in range(self.pick(1, 2, 3, 3)):
                 self.line(f"{buffer.name}[{corner} + {step}] += ti.Vector([{terms}])")
             corner += f" + {self.pick(-1, 2, 5)}"
 
@@ -191,9 +204,7 @@ class Generator(Expressions):
 
     def collect(self):
         """Reads a stencil or a list that data picks."""
-        buffer, total, step = self.buffer("input"), self.fresh(), self.fresh()
-        if not buffer.shape:
-            return self.declare()
+        buffer, total, step = self.buffer("table"), self.fresh(), self.fresh()
         corner = self.corner(buffer)
         self.line(f"{total} = {self.literal(buffer.dtype)}")
         length = f"{self.value('i32', 1)} % ti.i32({self.pick(7, 40)})"
@@ -204,9 +215,9 @@ class Generator(Expressions):
             corner = "".join([*corner.rpartition(" ")[:2], "0"])
         element = self.spelled(buffer, f"{corner} + {step}") + self.component(buffer.cell, 0)
         self.line(f"for {step} in {span}:")
-        self.line(f"    {total} = {element} - {total}")
+        for _ in range(self.pick(1, 6, 6)):  # A loop that only gathers would stay scalar.
+            self.line(f"    {total} = ti.abs({element} - {total}) - {self.literal(buffer.dtype)}")
         self.line(f"total += {self.converted(total, buffer.dtype, 'i32')}")
-        return None
 
     def fold_into_element(self):
         buffer = self.buffer("mixed")
@@ -274,7 +285,7 @@ class Generator(Expressions):
         forms = [self.declare, self.assign, self.assign, self.leave]
         if self.in_kernel:
             forms += [self.store, self.store, self.exchange, self.update, self.scatter, self.fold]
-            forms += [self.pick(self.revisit, self.deposit, *[self.collect] * bool(self.indices))]
+            forms += [self.pick(self.revisit, self.deposit)] + [self.collect] * bool(self.indices)
         if budget > 0:
             forms += [lambda: self.branch(budget)] * 2 + [lambda: self.inner_loop(budget)] * 2
         self.pick(*forms)()
@@ -323,7 +334,7 @@ class Generator(Expressions):
         return self.pick(*forms)
 
     def parallel_loop(self):
-        self.is_elementwise = self.chance(0.15)  # Such a loop may have its axes merged.
+        self.is_elementwise = self.chance(0.2)  # Such a loop may have its axes merged.
         indices, space, self.ends = self.loop_header()
         self.indices = indices.split(", ")
         self.exits, self.may_scatter = ["continue"], True

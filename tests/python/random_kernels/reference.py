@@ -128,6 +128,7 @@ class Elements:
         return _inside(key, self.shape, self.first) if self.exists else None
 
     def __getitem__(self, key):
+        Number.faults.count_read()
         index = self.locate(key)
         if self.has_vectors:
             some_cell = self.array[index or (0,) * len(self.shape)]

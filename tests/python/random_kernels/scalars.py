@@ -7,9 +7,19 @@ import operator
 import numpy as np
 
 
+class TooLongError(Exception):
+    """A few programs in a hundred would take as long as all the others."""
+
+
 class Faults:
-    def __init__(self):
+    def __init__(self, most_reads=math.inf):
         self.division = self.stray_write = False
+        self.reads_left = most_reads
+
+    def count_read(self):
+        self.reads_left -= 1
+        if self.reads_left < 0:
+            raise TooLongError
 
 
 @functools.cache

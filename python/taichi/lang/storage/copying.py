@@ -1,6 +1,7 @@
 """Copies between NumPy arrays, on all of Taichi's threads."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -48,9 +49,19 @@ def copy_into(target: np.ndarray, source: np.ndarray) -> None:
         (target, source, len(target) * k // count, len(target) * (k + 1) // count)
         for k in range(count)
     ]
-    helpers = [threading.Thread(target=_copy_rows, args=share) for share in shares[1:]]
+    errors: list[Exception] = []
+
+    def copy_share(*share: Any) -> None:
+        try:
+            _copy_rows(*share)
+        except Exception as error:
+            errors.append(error)
+
+    helpers = [threading.Thread(target=copy_share, args=share) for share in shares[1:]]
     for helper in helpers:
         helper.start()
-    _copy_rows(*shares[0])
+    copy_share(*shares[0])
     for helper in helpers:
         helper.join()
+    if errors:
+        raise errors[0]
