@@ -109,6 +109,7 @@ class Pipeline {
     describe(task, lowered_.kernel);  // The last to need the loop in one piece.
     run("prefetch_streams", prefetch_streams, task);
     run("chunk_loop", chunk_loop, task);
+    // No Rewriter may follow: it could hoist a `read` away from the test that makes it safe.
     run("vectorize", vectorize, task,
         SlowAccesses{.gathers = machine_.register_bits < 512,
                      .masked_stores = machine_.has_slow_masked_stores});

@@ -179,6 +179,28 @@ def test_any_change_by_python_is_noticed(change):
         y.from_numpy(change(y.to_numpy()))
 
 
+@pytest.mark.parametrize("validation", [False, True])
+@pytest.mark.parametrize("form", ["one", "sum", "row"])
+def test_values_that_change_places_are_noticed_whichever_is_read_first(form, validation):
+    x, loss = variable(np.arange(16.0).reshape(4, 4)), variable(0)
+
+    @ti.kernel
+    def weigh():
+        for i, j in ti.ndrange((1, 4), 4):
+            if ti.static(form == "one"):
+                loss[None] += x[0, 0] * ti.sin(x[i, j])
+            elif ti.static(form == "sum"):
+                first, scale, second = x[i, j], x[0, 0], x[0, j]
+                loss[None] += scale * ti.sin(first + second)
+            else:
+                loss[None] += x[0, j] * ti.sin(x[i, j])
+
+    with pytest.raises(ti.TaichiAssertionError, match="Python"):
+        gradient(
+            x, loss, weigh, lambda: x.from_numpy(x.to_numpy()[[0, 3, 2, 1]]), validation=validation
+        )
+
+
 @pytest.mark.parametrize("needs_each", [False, True])
 def test_a_stencil_may_change_only_in_ways_that_leave_its_gradient(needs_each):
     x, loss, heights = variable(np.ones(40)), variable(0), ti.field(float, 41)
@@ -206,7 +228,7 @@ def test_a_stencil_may_change_only_in_ways_that_leave_its_gradient(needs_each):
 
 
 @pytest.mark.only_on("cpu")
-def test_a_sum_of_different_nans_is_no_overwrite():
+def test_sums_that_are_nan_are_all_alike_and_unlike_zero():
     x, loss, values = variable(np.ones(40)), variable(0), ti.field(float, 41)
     values.from_numpy((np.arange(41, dtype=np.uint64) | np.uint64(0x7FF8 << 48)).view(float))
 
@@ -216,6 +238,8 @@ def test_a_sum_of_different_nans_is_no_overwrite():
             loss[None] += x[i] * (values[i + 1] + values[i])
 
     assert np.isnan(gradient(x, loss, weigh)).all()
+    with pytest.raises(ti.TaichiAssertionError, match="values"):
+        gradient(x, loss, weigh, lambda: values.fill(0))
 
 
 @pytest.mark.parametrize("dtype", [ti.i32, ti.f32], ids=str)

@@ -12,6 +12,8 @@
 
 #include <utility>
 
+#include "taichi/ir/simplify.h"
+
 namespace taichi::passes::autodiff {
 namespace {
 
@@ -19,6 +21,7 @@ using enum OpKind;
 
 constexpr uint32_t kOdd = 0x9e3779b1;
 constexpr uint32_t kOddStride = 0x2545f491;  // Small enough for lanes to be known as evenly spaced.
+constexpr double kInPlaceOfNan = -54321.987654321;  // No likely sum.
 constexpr int kMaxWordsWithSaves = 256;
 
 bool is_in_loop(const Op& op) {
@@ -44,7 +47,7 @@ class Accountant : public Rewriter {
       for (const Need& need : account) {
         const auto result = plan.results.find(need.op);
         const Op* const hashed = result == plan.results.end() ? need.op : result->second;
-        needs_.try_emplace(hashed, need, word);
+        needs_.try_emplace(hashed, Account(), word).first->second.first.push_back(need);
         const Op*& last = chains_[{hashed->block, word}].last;
         if (last == nullptr || last->id < hashed->id) last = hashed;
         if (plan.saved.contains(need.op)) saved_within_[outermost(need.op)].push_back(need.op);
@@ -72,6 +75,7 @@ class Accountant : public Rewriter {
   struct Chain {
     const Op* last = nullptr;
     Op* hash = nullptr;
+    std::set<Values> places;  // The moving parts of the indices whose position it has.
   };
 
   void save(const Op& load, Op* value) {
@@ -107,9 +111,9 @@ class Accountant : public Rewriter {
     }
     const auto found = needs_.find(&op);
     if (found == needs_.end()) return;
-    const auto& [need, word] = found->second;
-    const bool waits = need.kind == Need::extreme && is_forward_ && op.block->depth > 0;
-    if (waits == is_second_run_) enter(op, need, word);
+    const auto& [needs, word] = found->second;
+    const bool waits = needs[0].kind == Need::extreme && is_forward_ && op.block->depth > 0;
+    if (waits == is_second_run_) enter(op, needs, word);
     if (waits && !is_second_run_) has_skipped_extremes_ = true;
   }
 
@@ -118,13 +122,21 @@ class Accountant : public Rewriter {
     return b_.apply(bit_xor, product, b_.apply_constant(shr, product, 15));
   }
 
-  // So that values which only change places do not cancel.
-  Op* position(const Op& op, Need::Kind kind) {
+  // So that values which only change places do not cancel. The points of a stencil move together,
+  // and one position does for them all.
+  void add_position(Chain& chain, const Need& need) {
+    const std::span<Op* const> indices =
+        need.kind == Need::visit ? outermost(need.op)->body().params : need.op->indices();
+    Values moving;
+    for (Op* index : indices)
+      moving.push_back(index->block->depth > 0 ? ir::split_constant(index).base : nullptr);
+    if (!chain.places.insert(moving).second) return;
     Op* key = b_.integer(Scalar::u32, 1);
-    for (Op* index : kind == Need::visit ? get(outermost(&op)->body().params) : get(op.indices())) {
+    for (Op* index : get(indices))
       key = b_.apply(add, b_.apply_constant(mul, key, kOdd), b_.cast(index, Scalar::u32));
-    }
-    return b_.apply_constant(mul, key, kOddStride);
+    key = b_.apply_constant(mul, key, kOddStride);
+    chain.hash =
+        chain.hash == nullptr ? key : b_.apply(add, mix(chain.hash, b_.zero(Scalar::u32)), key);
   }
 
   // A saved value is hashed too, as the loop itself may have changed the element.
@@ -135,7 +147,7 @@ class Accountant : public Rewriter {
       return b_.emit(load, op.type, place, {.buffer = get(op.buffer)});
     }
     if (op.is_pure()) {  // Which NaN comes of two may differ from one compilation to the next.
-      return b_.select(b_.apply(eq, get(&op), get(&op)), get(&op), b_.zero(op.type));
+      return b_.select(b_.apply(eq, get(&op), get(&op)), get(&op), b_.real(op.type, kInPlaceOfNan));
     }
     if (const auto taken = taken_.find(&op); taken != taken_.end()) {
       stand_ins_[get(&op)] = taken->second;
@@ -145,14 +157,15 @@ class Accountant : public Rewriter {
     return get(&op);
   }
 
-  void enter(const Op& op, const Need& need, int word) {
-    const Need::Kind kind = need.kind;
+  void enter(const Op& op, const Account& needs, int word) {
+    const Need::Kind kind = needs[0].kind;
     Chain& chain = chains_.at({op.block, word});
-    if (chain.hash == nullptr) chain.hash = position(*need.op, kind);
+    for (const Need& need : needs) add_position(chain, need);
     if (kind != Need::visit) {
       for (Op* bits : ledger_.to_words(seen_by(op, kind))) chain.hash = mix(chain.hash, bits);
     }
     if (&op != chain.last) return;
+    chain.places.clear();
     Op* const hash = mix(std::exchange(chain.hash, nullptr), b_.zero(Scalar::u32));
     ledger_.add(word, is_forward_ ? hash : b_.apply(neg, hash));
   }
@@ -160,7 +173,7 @@ class Accountant : public Rewriter {
   const LedgerPlan& plan_;
   LedgerCode ledger_;
   bool is_forward_;
-  std::map<const Op*, std::pair<Need, int>> needs_;  // By the op that is hashed.
+  std::map<const Op*, std::pair<Account, int>> needs_;  // By the op that is hashed.
   std::map<std::pair<const Block*, int>, Chain> chains_;
   std::map<const Op*, std::vector<const Op*>> saved_within_;  // Each op of the top level.
   std::map<const Op*, Op*> taken_;
@@ -172,9 +185,10 @@ class Accountant : public Rewriter {
 
 // A result may take the place of loads only if nothing else goes into it: it takes their blame.
 void hash_results(const Account& account, const Reversed& reversed, LedgerPlan& plan) {
-  std::map<const Op*, bool> is_own;
-  for (const Need& need : account)
-    is_own[need.op] = need.op->kind == load && !plan.saved.contains(need.op);
+  std::set<const Op*> own;
+  for (const Need& need : account) {
+    if (need.op->kind == load && !plan.saved.contains(need.op)) own.insert(need.op);
+  }
   const auto user_of = [&](const Op* value) -> const Op* {
     const auto found = reversed.only_users.find(value);
     return found != reversed.only_users.end() && found->second->block == value->block
@@ -182,18 +196,18 @@ void hash_results(const Account& account, const Reversed& reversed, LedgerPlan& 
                : nullptr;
   };
   const auto takes_only_own = [&](const Op& op) {
-    return op.kind >= add && op.kind <= mul && std::ranges::all_of(op.operands, [&](const Op* x) {
-             return x->is_constant() || is_own[x];
-           });
+    return (op.kind == add || op.kind == sub || op.kind == mul) &&
+           std::ranges::all_of(op.operands,
+                               [&](const Op* x) { return x->is_constant() || own.contains(x); });
   };
   for (const Need& need : account) {
     for (const Op* op = user_of(need.op); op != nullptr && takes_only_own(*op); op = user_of(op))
-      is_own[op] = true;
+      own.insert(op);
   }
   std::map<const Op*, std::vector<const Op*>> loads;
   for (const Need& need : account) {
     const Op* result = need.op;
-    while (is_own[user_of(result)]) result = user_of(result);
+    while (own.contains(user_of(result))) result = user_of(result);
     loads[result].push_back(need.op);
   }
   for (const auto& [result, covered] : loads) {

@@ -187,18 +187,18 @@ class Chunker : public Rewriter {
   // Where the interior begins and ends: at whole vectors from `first`.
   Values find_limits(const Op& loop, Op* first, Op* last) {
     Op* const zero = b_.zero(first->type);
-    set(loop.body().params.back(), zero);
+    set(loop.body().params.back(), zero);  // Which leaves the fixed part of each index.
     for (const Op* op : interior_.indices)
       op->kind == param ? set(op, zero) : copy_for_interior(*op);
 
     Values lows;
     Values highs;
-    Values fixed{b_.boolean(true)};
+    Values tests{b_.boolean(true)};
     for (const Op* test : interior_.tests) {
       const auto found = interior_.outcomes.find(test);
       if (found == interior_.outcomes.end() || info(test->kind).typing != ir::Typing::compare)
         continue;
-      fixed.push_back(found->second.constant != 0 ? get(test) : b_.negate(get(test)));
+      tests.push_back(found->second.constant != 0 ? get(test) : b_.negate(get(test)));
     }
     for (const auto& [index, moves, slack, low, high] : interior_.assumptions) {
       const auto room = [&](const Assumption::Limit& limit, ir::Wide taken) {
@@ -211,8 +211,8 @@ class Chunker : public Rewriter {
       Op* const to = room(high.value_or(Assumption::Limit{nullptr, int64_t{1} << 31}), slack.high);
       if (moves) lows.push_back(from);
       if (moves) highs.push_back(to);
-      if (!moves) fixed.push_back(b_.apply_constant(le, from, 0));
-      if (!moves) fixed.push_back(b_.apply(lt, b_.zero(Scalar::i64), to));
+      if (!moves) tests.push_back(b_.apply_constant(le, from, 0));
+      if (!moves) tests.push_back(b_.apply(lt, b_.zero(Scalar::i64), to));
     }
     // No row starts before its loop does.
     const ir::Wide origin = loop.operands.end()[-2]->range.low;
@@ -227,7 +227,7 @@ class Chunker : public Rewriter {
     if (!lows.empty())
       start = b_.apply(min, in_vectors(start, fold(max, lows), lanes_ - 1), widen(last));
     highs.push_back(widen(last));
-    Op* const stop = b_.select(fold(bit_and, fixed), in_vectors(start, fold(min, highs), 0), start);
+    Op* const stop = b_.select(fold(bit_and, tests), in_vectors(start, fold(min, highs), 0), start);
     return {lows.empty() ? first : b_.cast(start, first->type.scalar),
             b_.cast(stop, first->type.scalar)};
   }

@@ -69,6 +69,8 @@ Gatherer::Places Gatherer::masked_places(const VectorAccess& access, int64_t cel
   return {take_apart(b_.select(access.mask, access.offsets, first_cell)), cell};
 }
 
+// A load is at most `reach` from a clamped offset, which lies from `-margin` to `span + reach`. So
+// a lane whose guard holds is never clamped, and no lane leaves the padding.
 Gatherer::Places Gatherer::clamped_places(const VectorAccess& access, int64_t cell) {
   const int64_t reach = reach_in(access.buffer());
   const auto clamp = [&](Op* x, Wide shift, Wide most) {

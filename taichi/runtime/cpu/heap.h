@@ -12,9 +12,9 @@ namespace taichi::runtime::cpu {
 // It reserves addresses for all that it may need, so it never moves, and costs what is touched.
 class Heap : public runtime::Heap {
  public:
-  // Throws std::bad_alloc.
   using Zeroer = std::function<void(std::span<std::byte>)>;
 
+  // Throws std::bad_alloc.
   Heap(const HeapPlan& plan, Zeroer zero);
 
   void bind(Word* slots, size_t byte_offset, bool may_grow) override;
