@@ -128,7 +128,7 @@ class Finder {
     const Op& limit = *test.operands[swaps ? 0 : 1];
     if (!form_of(index) || !is_fixed(limit)) return std::nullopt;
     if (test.kind == in_range) {
-      const std::optional<size_t> axis = form_of(index)->axis;
+      const std::optional<size_t> axis = axis_of(index);
       const bool is_known = axis && limit.is_constant() && constant_trips(loop_, *axis);
       if (is_known && side_of(index, limit) != Side::below) return std::nullopt;
       assume(index, Limit{nullptr, 0}, Limit{&limit, 0});
@@ -153,8 +153,8 @@ class Finder {
       return Form{a->axis ? a->axis : b->axis, a->shift + b->shift, a->slack + b->slack};
     }
     if (is_fixed(op)) return std::nullopt;  // It costs the row nothing.
-    if (op.kind == select && facts_[x.id].truth)
-      return becomes(op, *op.operands[*facts_[x.id].truth ? 1 : 2]);
+    if (const std::optional<bool> truth = facts_[x.id].truth; op.kind == select && truth)
+      return becomes(op, *op.operands[*truth ? 1 : 2]);
     if (op.kind == min || op.kind == max) {
       const auto [index, limit] = has_axis(x) ? std::pair(&x, &y) : std::pair(&y, &x);
       const Side side = op.kind == min ? Side::below : Side::above;
@@ -177,8 +177,8 @@ class Finder {
       assume(index, Limit{nullptr, 0}, Limit{&divisor, 0});
       return becomes(op, index);
     }
-    const Form form = *form_of(index);
-    const Range all = loop_.body().params[*form.axis]->range;
+    const Form form = form_of(index).value_or(Form());
+    const Range all = loop_.body().params[form.axis.value_or(row_)]->range;
     const Wide period = divisor.imm + (op.kind == bit_and ? 1 : 0);
     const Wide middle = (all.low + all.high) / 2 + form.shift;
     if (period <= kEdge || period < all.high - all.low - kEdge || middle < 0) return std::nullopt;
@@ -188,18 +188,17 @@ class Finder {
     return becomes(op, index, static_cast<int64_t>(-start));
   }
 
-  bool has_axis(const Op& op) const {
-    const std::optional<Form> form = form_of(op);
-    return form && form->axis;
-  }
+  std::optional<size_t> axis_of(const Op& op) const { return form_of(op).value_or(Form()).axis; }
+  bool has_axis(const Op& op) const { return axis_of(op).has_value(); }
 
   // On which side of a limit an index mostly is.
   Side side_of(const Op& index, const Op& limit) const {
-    if (!has_axis(index)) return Side::unknown;
-    const Form form = *form_of(index);
+    const Form form = form_of(index).value_or(Form());
+    if (!form.axis) return Side::unknown;
+    const size_t axis = *form.axis;
     const auto [base, constant] = split_constant(const_cast<Op*>(&limit));
     const auto distance = [&](size_t end) -> std::optional<Wide> {
-      const auto [other, margin] = split_constant(loop_.operands[2 * *form.axis + end]);
+      const auto [other, margin] = split_constant(loop_.operands[2 * axis + end]);
       if (other != base) return std::nullopt;
       return (constant - form.shift - margin) * (end == 0 ? 1 : -1);
     };
@@ -217,7 +216,7 @@ class Finder {
 
   void assume(const Op& index, std::optional<Limit> low, std::optional<Limit> high) {
     if (is_fixed(index)) return;  // The test itself says whether it holds.
-    const Form form = *form_of(index);
+    const Form form = form_of(index).value_or(Form());
     const bool moves = form.axis == row_;
     interior_.assumptions.push_back({&index, moves, form.slack, low, high});
     if (moves) gain_ += 2;

@@ -18,7 +18,8 @@ namespace {
 using enum OpKind;
 using Factors = std::vector<uint32_t>;  // Of each index in a sum. They wrap, as the sum does.
 
-size_t first_merged_axis(const Op& loop) {
+// The axes from this one on have fixed lengths, and few enough cells for one index.
+size_t first_fixed_axis(const Op& loop) {
   const Values& indices = loop.body().params;
   size_t first = indices.size() - 1;
   for (ir::Wide size = 1; first > 0; --first) {
@@ -33,7 +34,12 @@ size_t first_merged_axis(const Op& loop) {
       break;
     }
   }
+  return first;
+}
 
+size_t first_merged_axis(const Op& loop) {
+  const Values& indices = loop.body().params;
+  size_t first = first_fixed_axis(loop);
   std::map<const Op*, Factors> sums;
   for (size_t k = 0; k < indices.size(); ++k) (sums[indices[k]] = Factors(indices.size()))[k] = 1;
   const auto note_uses = [&](const Values& values) {
