@@ -176,3 +176,20 @@ def test_a_stencil_that_hangs_over_the_edge_adds_to_the_cells_inside(simd):
     for i, j in corners + 3:
         expected[i : i + 3, j : j + 3] += np.arange(9).reshape(3, 3, 1) * [1, 2, 3]
     np.testing.assert_array_equal(grid.to_numpy(), expected[3:9, 3:8])
+
+
+@pytest.mark.parametrize("simd", ["auto", "avx2", "sse4"])
+def test_prefetching_past_the_ends_of_many_planes_changes_nothing(simd, capsys):
+    ti.init(simd=simd, print_ir=True, offline_cache=False)
+    cells = ti.Vector.field(19, int, 20_001)
+    values = np.arange(19 * 20_001, dtype=np.int32).reshape(-1, 19)
+    cells.from_numpy(values)
+
+    @ti.kernel
+    def add_total():
+        for i in cells:
+            cells[i] += cells[i].sum()
+
+    add_total()
+    assert "after prefetch_streams" in capsys.readouterr().out
+    np.testing.assert_array_equal(cells.to_numpy(), values + values.sum(1, keepdims=True))
