@@ -43,6 +43,12 @@ inline constexpr std::array<std::string_view, 6> kStorageNames = {"local", "shar
                                                                   "array", "passed", "block"};
 
 inline constexpr int64_t kFieldPadding = 256;  // In bytes.
+inline constexpr int kMaxCell = 4;             // Of `Buffer::cell`.
+
+// Which component of a cell of this size a displacement names.
+constexpr int64_t component_at(int64_t displacement, int cell) {
+  return (displacement % cell + cell) % cell;
+}
 
 // An offset and a displacement below this cannot wrap an i32 between them.
 inline constexpr int64_t kMaxNarrowOffset = int64_t{1} << 30;
@@ -58,6 +64,7 @@ struct Buffer {
   int overlaps = -1;       // Arrays that share a number here may share memory.
   bool strided = false;    // An array whose offsets may be negative or huge.
   bool reserved = false;   // A sparse heap, whose span is more than its memory.
+  bool acquires = false;   // After a load, a GPU sees what came before the swap that it read.
   bool aligned = false;    // Its first element is at a multiple of 32 bytes, and once it is flat,
                            // each cell at a multiple of its size.
   int cell = 1;  // Components that lie side by side, and may be read together. See lower_access.

@@ -163,6 +163,7 @@ class Parser {
     }
     if (accept("overlaps")) buffer.overlaps = to_number<int>(take());
     buffer.reserved = accept("reserved");
+    buffer.acquires = accept("acquires");
     buffer.aligned = accept("aligned");
     if (accept("cell")) buffer.cell = to_number<int>(take());
     buffer.strided = accept("strided");

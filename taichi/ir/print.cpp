@@ -75,6 +75,7 @@ class Printer {
     if (buffer.tree) out_ << " node " << buffer.node << " offset " << buffer.offset;
     if (buffer.overlaps >= 0) out_ << " overlaps " << buffer.overlaps;
     if (buffer.reserved) out_ << " reserved";
+    if (buffer.acquires) out_ << " acquires";
     if (buffer.aligned) out_ << " aligned";
     if (buffer.cell > 1) out_ << " cell " << buffer.cell;
     out_ << (buffer.strided ? " strided\n" : "\n");

@@ -13,9 +13,8 @@ namespace taichi::passes {
 namespace {
 
 using enum OpKind;
+using ir::kMaxCell;
 using ir::kMaxNarrowOffset;
-
-constexpr int64_t kMaxCell = 4;
 
 class AccessLowering : public Rewriter {
  public:

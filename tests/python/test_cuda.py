@@ -306,6 +306,28 @@ def test_a_recursion_does_not_read_new_cells_through_the_read_only_cache(ptx_of)
     assert run() == 5
 
 
+@pytest.mark.parametrize("kind", ["hash", "pointer"])
+def test_only_the_links_of_a_changing_hash_are_acquired(ptx_of, kind):
+    x = ti.field(ti.f32)
+    getattr(ti.root, kind)(ti.i, 64).dense(ti.i, 8).place(x)
+
+    @ti.kernel
+    def fill():
+        for i in range(100):
+            x[i] = 1
+
+    @ti.kernel
+    def total() -> ti.f32:
+        result = 0.0
+        for i in range(200):
+            result += x[i]
+        return result
+
+    assert ("ld.acquire.gpu" in ptx_of(fill)) == (kind == "hash")
+    assert "ld.acquire" not in ptx_of(total)
+    assert total() == 100
+
+
 def test_a_reduction_has_several_loads_on_their_way(ptx_of):
     x = ti.field(ti.f32, 1 << 16)
 

@@ -157,8 +157,7 @@ class TaskEmitter : public Emitter {
   Value* emit_access(const Op& op) {
     const ir::Type type = op.is_write() ? op.value()->type : op.type;
     // The components of a cell share one choice between it and nowhere, and are picked after that.
-    const int64_t component =
-        type.is_vector() ? 0 : (op.imm % op.buffer->cell + op.buffer->cell) % op.buffer->cell;
+    const int64_t component = type.is_vector() ? 0 : ir::component_at(op.imm, op.buffer->cell);
     llvm::Type* const element = memory_type(type.scalar);
     Value* base = b_.CreateGEP(element, base_of(*op.buffer), b_.getInt64(op.imm - component));
     const Op* index = op.indices()[0];

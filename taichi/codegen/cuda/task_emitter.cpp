@@ -164,7 +164,7 @@ class TaskEmitter : public Emitter {
 
   Value* emit_access(const Op& op) {
     const ir::Type type = op.buffer->type;
-    const int64_t component = (op.imm % op.buffer->cell + op.buffer->cell) % op.buffer->cell;
+    const int64_t component = ir::component_at(op.imm, op.buffer->cell);
     Value* const guard = get(op.guard());
     const auto address = [&] {
       Value* const start =
@@ -187,7 +187,9 @@ class TaskEmitter : public Emitter {
       if (op.kind == OpKind::read && op.buffer->slot >= 0 && !is_routine_) {
         load->setMetadata(llvm::LLVMContext::MD_invariant_load,
                           llvm::MDNode::get(b_.getContext(), {}));
-      } else if (is_contended(op)) {  // LLVM crashes on a load that is both.
+      } else if (op.buffer->acquires) {  // LLVM crashes on an atomic load that is invariant too.
+        load->setAtomic(llvm::AtomicOrdering::Acquire, scope_of(op));
+      } else if (is_contended(op)) {
         load->setAtomic(kRelaxed, scope_of(op));
       }
       return b_.CreateSelect(guard, from_memory(load, type), zero);

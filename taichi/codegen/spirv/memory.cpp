@@ -159,7 +159,7 @@ Id Memory::point(const Element& element, Scalar as) {
 }
 
 Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& operands,
-                  bool publishes) {
+                  uint32_t order) {
   const bool is_global = element.storage == kGlobal;
   if (ir::Type(as).is_integer() && ir::Type(as).bits() == 64) {
     m_.require(is_global ? "shaderBufferInt64Atomics" : "shaderSharedInt64Atomics",
@@ -167,12 +167,12 @@ Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& op
   }
   // An old lavapipe takes a fence for a barrier of the block, and ends all threads when some have
   // passed their last. Its atomics are in order without one.
-  const bool fences = publishes && !m_.has("fences wait");
+  const bool fences = order != 0 && !m_.has("fences wait");
   const auto ordered = [&](uint32_t how) {
     return m_.number(fences ? how | spv::MemorySemanticsUniformMemoryMask : 0);
   };
   Words all{point(element, as), m_.number(is_global ? spv::ScopeDevice : spv::ScopeWorkgroup),
-            ordered(spv::MemorySemanticsAcquireReleaseMask)};
+            ordered(order)};
   if (op == spv::OpAtomicCompareExchange) all.push_back(ordered(spv::MemorySemanticsAcquireMask));
   all.insert(all.end(), operands.begin(), operands.end());
   if (op != spv::OpAtomicStore) return m_.emit(op, m_.type(as), all);
@@ -183,6 +183,8 @@ Id Memory::atomic(spv::Op op, const Element& element, Scalar as, const Words& op
 // Beside atomics, a plain access could be served by a cache that other threads do not see.
 Id Memory::load(const Element& element) {
   const Scalar stored = stored_type(element.type, element.storage);
+  if (element.buffer != nullptr && element.buffer->acquires)
+    return atomic(spv::OpAtomicLoad, element, stored, {}, spv::MemorySemanticsAcquireMask);
   const bool is_shared_word =
       element.buffer != nullptr && contended_[element.buffer->id] && element.type.bits() == 32;
   if (is_shared_word)
@@ -218,7 +220,7 @@ Id Memory::update(const ir::Op& op, const Element& element, const Words& operand
   if (type.is_integer() && type.bits() >= 32) {
     if (op.kind == OpKind::swap_if) {
       return atomic(spv::OpAtomicCompareExchange, element, type.scalar, {operands[1], operands[2]},
-                    true);
+                    spv::MemorySemanticsAcquireReleaseMask);
     }
     const spv::Op native = integer_atomic(op.combiner, type.is_signed());
     if (native != spv::OpNop) return atomic(native, element, type.scalar, {operands[1]});

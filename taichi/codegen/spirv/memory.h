@@ -37,7 +37,7 @@ class Memory {
   Id update(const ir::Op& op, const Element& element, const Words& operands);
   Id update_by_swaps(const ir::Op& op, const Element& element, const Words& operands);
   Id atomic(spv::Op op, const Element& element, ir::Scalar as, const Words& operands,
-            bool publishes = false);
+            uint32_t order = 0);
   Id to_bits(Id value, ir::Type type, ir::Scalar word);
   Id from_bits(Id bits, ir::Scalar word, ir::Type type);
 

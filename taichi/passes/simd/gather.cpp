@@ -12,7 +12,6 @@ namespace {
 using namespace ir;
 using enum OpKind;
 
-constexpr int kMaxCell = 4;
 constexpr int64_t kMaxCachedBytes = 1 << 20;
 
 // How far a load may be from the origin of its clamp. That may lie as far outside the field, and a
@@ -104,7 +103,7 @@ Gatherer::Places Gatherer::clamped_places(const VectorAccess& access, int64_t ce
 
 Op* Gatherer::load(const VectorAccess& access) {
   const Buffer& buffer = access.buffer();
-  const int64_t component = (access.attributes.imm % access.cell + access.cell) % access.cell;
+  const int64_t component = component_at(access.attributes.imm, access.cell);
   const int64_t cell = access.attributes.imm - component;
   const bool clamps =
       access.slide != nullptr || (!access.guard->is_true() && may_clamp(buffer, *access.offsets));

@@ -9,7 +9,7 @@ constexpr int kMaxUnrolledUpdates = 4;  // In a task, as they take time to compi
 
 // A run covers cells of `stride` elements, and an access takes one component of each.
 int64_t component_of(const VectorAccess& access) {
-  return (access.attributes.imm % access.stride + access.stride) % access.stride;
+  return component_at(access.attributes.imm, access.stride);
 }
 
 int64_t cell_of(const VectorAccess& access) { return access.attributes.imm - component_of(access); }

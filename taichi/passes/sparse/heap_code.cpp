@@ -65,7 +65,11 @@ Op* HeapCode::offset(const Address& address, Scalar type) {
 
 Location HeapCode::at(const Address& address, Scalar type) {
   const Buffer*& view = views_[type];
-  if (view == nullptr) view = b_.function().add_buffer(flat(type));
+  if (view == nullptr) {
+    Buffer words = flat(type);
+    words.acquires = acquires_ && type == Scalar::i32;
+    view = b_.function().add_buffer(words);
+  }
   return {view, offset(address, type)};
 }
 

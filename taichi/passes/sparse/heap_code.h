@@ -26,7 +26,9 @@ struct Location {
 
 class HeapCode {
  public:
-  HeapCode(ir::Builder& builder, const ir::Tree& tree) : b_(builder), tree_(tree) {}
+  // `acquires` says that a link may lead to words which another thread has only just written.
+  HeapCode(ir::Builder& builder, const ir::Tree& tree, bool acquires)
+      : b_(builder), tree_(tree), acquires_(acquires) {}
 
   ir::Builder& builder() const { return b_; }
   const ir::Tree& tree() const { return tree_; }
@@ -68,6 +70,7 @@ class HeapCode {
 
   ir::Builder& b_;
   const ir::Tree& tree_;
+  bool acquires_;
   std::map<ir::Scalar, const ir::Buffer*> views_;
   const ir::Buffer* header_ = nullptr;
   ir::Op* counter_ = nullptr;

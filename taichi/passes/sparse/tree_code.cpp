@@ -10,6 +10,18 @@ namespace taichi::passes {
 using namespace ir;
 using enum OpKind;
 
+namespace {
+
+// Other new blocks hold only the zeros that an earlier task left. Those of a hash hold keys.
+bool changes_a_hash(const Tree& tree, const std::vector<bool>& changing) {
+  for (int node = 0; node < tree.size(); ++node) {
+    if (changing[node] && tree[node].kind == NodeKind::hash) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 std::vector<Link> links_of(const Tree& tree, int node) {
   std::vector<Link> links;
   for (int child = node + 1; child < tree.size(); ++child) {
@@ -24,6 +36,9 @@ std::vector<Link> links_of(const Tree& tree, int node) {
   }
   return links;
 }
+
+TreeCode::TreeCode(Builder& builder, const Tree& tree, std::vector<bool> changing)
+    : HeapCode(builder, tree, changes_a_hash(tree, changing)), changing_(std::move(changing)) {}
 
 Index TreeCode::index_of(int node, std::span<Op* const> indices) const {
   Index index{};

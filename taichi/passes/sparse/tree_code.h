@@ -32,8 +32,7 @@ std::vector<Link> links_of(const ir::Tree& tree, int node);
 class TreeCode : public HeapCode {
  public:
   // `changing` says of each node whether the task may activate or deactivate its cells.
-  TreeCode(ir::Builder& builder, const ir::Tree& tree, std::vector<bool> changing)
-      : HeapCode(builder, tree), changing_(std::move(changing)) {}
+  TreeCode(ir::Builder& builder, const ir::Tree& tree, std::vector<bool> changing);
 
   Index index_of(int node, std::span<ir::Op* const> indices) const;
   // The index of the cell of `ancestor` that holds this cell of `node`.
