@@ -5,14 +5,16 @@
 //
 // The place must be fixed for the whole loop, and each use must be `p op= x`, `p = p op x` or
 // `if x < p: p = x`, with one op. The uses are pointed at a local that starts each iteration as the
-// op's identity, and the next promote_locals does the rest.
+// op's identity, and the next promote_locals does the rest. A minimum or a maximum that cannot go
+// this way, as the loop does more with its place, is kept by an atomic instead.
 #include "taichi/passes/find_reductions.h"
 
 #include <cmath>
 #include <map>
-#include <set>
+#include <memory>
 
 #include "taichi/passes/accesses.h"
+#include "taichi/passes/extremes.h"
 #include "taichi/passes/rewriter.h"
 
 namespace taichi::passes {
@@ -22,7 +24,6 @@ using enum OpKind;
 
 constexpr size_t kMaxReductions = 128;  // In one loop. The rest stay atomic.
 constexpr int kMaxChain = 16;           // Terms in `p = p + a + b + ...`.
-constexpr int kMaxComparedOps = 64;
 
 struct Place {
   Accesses accesses;
@@ -53,19 +54,6 @@ class ReductionFinder : public Rewriter {
            (value.kind != sub && folds_in(*value.operands[1], old, combiner, depth + 1));
   }
 
-  // In `if x[i] < p: p = x[i]`, the two loads are different ops.
-  bool same_value(const Op& a, const Op& b, int& budget) const {
-    if (&a == &b) return true;
-    const bool alike =
-        a.kind == b.kind && a.type == b.type && a.imm == b.imm && a.buffer == b.buffer;
-    const bool repeatable =
-        a.kind == load ? !written_.contains(a.buffer) : a.is_pure() && !a.operands.empty();
-    --budget;
-    return alike && repeatable && budget > 0 &&
-           std::ranges::equal(a.operands, b.operands,
-                              [&](const Op* x, const Op* y) { return same_value(*x, *y, budget); });
-  }
-
   // The op by which a load and the store after it update their place.
   std::optional<OpKind> combiner_of(const Op& old, const Op& write) const {
     if (old.kind != load || write.kind != store) return std::nullopt;
@@ -90,9 +78,8 @@ class ReductionFinder : public Rewriter {
     if ((test.kind != lt && test.kind != le) || uses_[test.id] != 1 || uses_[old.id] != 1) {
       return std::nullopt;
     }
-    int budget = kMaxComparedOps;
-    if (test.operands[1] == &old && same_value(*test.operands[0], value, budget)) return min;
-    if (test.operands[0] == &old && same_value(*test.operands[1], value, budget)) return max;
+    if (test.operands[1] == &old && extremes_->same_value(*test.operands[0], value)) return min;
+    if (test.operands[0] == &old && extremes_->same_value(*test.operands[1], value)) return max;
     return std::nullopt;
   }
 
@@ -140,26 +127,32 @@ class ReductionFinder : public Rewriter {
 
   // Whether iterations read what others assign to a kernel variable. Atomics that hand out numbers
   // are meant to run in parallel.
-  static bool is_carried(Accesses rest, const std::vector<Place>& places) {
+  static bool is_carried(const Op& loop, Accesses rest, const std::vector<Place>& places) {
     if (rest[0]->buffer->storage != ir::Storage::local) return false;
     for (const Place& place : places) {
       std::erase_if(rest, [&](const Op* op) { return same_element(*op, *place.accesses[0]); });
     }
     return std::ranges::any_of(rest, [&](const Op* write) {
       return write->is_write() && std::ranges::any_of(rest, [&](const Op* other) {
-               return other->kind != write->kind && !distinct_elements(*write, *other);
+               return other->kind != write->kind && !distinct_elements(*write, *other, &loop);
              });
     });
   }
 
   void visit(const Op& op) override {
     if (op.kind == parallel) {
+      extremes_ = std::make_unique<Extremes>(op);
       visit_parallel(op);
+      extremes_.reset();
     } else if (const Buffer* accumulator = accumulators_[op.id]) {
       Values operands{b_.boolean(true)};
       if (op.is_write()) operands.push_back(get(op.value()));
       set(&op,
           b_.emit(op.kind, op.type, operands, {.buffer = accumulator, .combiner = op.combiner}));
+    } else if (const auto kind = extremes_ ? extremes_->kept_by(op) : std::nullopt) {
+      ir::Attributes attributes = attributes_of(op);
+      attributes.combiner = *kind;
+      b_.emit(atomic, op.value()->type, get(op.operands), attributes);
     } else {
       copy(op);
     }
@@ -168,13 +161,7 @@ class ReductionFinder : public Rewriter {
   void visit_parallel(const Op& loop) {
     std::vector<Place> places;
     const bool calls = ir::makes_calls(loop.body());
-    const bool hidden = ir::has_hidden_writes(loop.body());
     const std::vector<Accesses> groups = group_accesses(loop.body());
-    written_.clear();
-    ir::walk(loop.body(), [&](const Op& op) {
-      if (op.is_access() && (op.is_write() || hidden || op.buffer->overlaps >= 0))
-        written_.insert(op.buffer);
-    });
     ir::Attributes attributes = attributes_of(loop);
     for (const Accesses& group : groups) {
       // An update after the loop would activate a sparse cell even if no iteration had.
@@ -183,8 +170,9 @@ class ReductionFinder : public Rewriter {
           !(calls || buffer.tree || buffer.storage == ir::Storage::block)) {
         find_places(loop, group, places);
       }
-      if (!is_carried(group, places)) continue;
+      if (!is_carried(loop, group, places)) continue;
       if (loop.buffer == nullptr) {
+        extremes_.reset();
         serialize(loop);
         return;
       }
@@ -235,7 +223,7 @@ class ReductionFinder : public Rewriter {
   }
 
   std::vector<int> uses_;
-  std::set<const Buffer*> written_;          // By the current loop, perhaps.
+  std::unique_ptr<Extremes> extremes_;       // Of the current parallel loop.
   std::vector<const Buffer*> accumulators_;  // For each access that is part of a reduction.
 };
 
