@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -87,3 +88,17 @@ def test_code_that_runs_without_a_module(tmp_path):
     names = {}
     exec(compile(path.read_text(), path, "exec"), names)
     assert names["Holder"].triangle(100) == 5050
+
+
+def test_a_module_with_a_byte_order_mark_in_an_archive(run_python, tmp_path):
+    source = "import taichi as ti\n@ti.kernel\ndef seven() -> int:\n    return 7\n"
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("packed.py", source.encode("utf-8-sig"))
+    program = """
+        import sys
+        sys.path.append("all.zip")
+        import packed
+        packed.ti.init()
+        print(packed.seven())
+    """
+    assert run_python(program) == "7\n"

@@ -65,7 +65,7 @@ class Source:
     @functools.cached_property
     def tree(self) -> ast.FunctionDef:
         try:
-            tree = _definitions("".join(self.lines)).get(self._first_line)
+            tree = _definitions("".join(self.lines).removeprefix("\N{BOM}")).get(self._first_line)
         except SyntaxError:
             tree = None
         if tree is None or tree.name != self.name:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from taichi import _core
+from taichi.lang.dtype import DataType
 from taichi.lang.exception import (
     TaichiCompilationError,
     TaichiRuntimeTypeError,
@@ -24,7 +25,13 @@ from taichi.lang.tracer.iteration import Range
 from taichi.lang.tracer.routines import Routines
 from taichi.lang.tracer.scopes import Frame
 from taichi.lang.values import ops, place, text, value
-from taichi.lang.values.compound_types import MatrixType, StructType, scalar_types, take_apart
+from taichi.lang.values.compound_types import (
+    MatrixType,
+    StructType,
+    assemble,
+    scalar_types,
+    take_apart,
+)
 from taichi.lang.values.matrix import Matrix
 from taichi.lang.values.place import is_run_time
 from taichi.lang.values.struct import Struct
@@ -100,6 +107,35 @@ def _parameter(name: str, annotation: Any, given: Any) -> Any:
     return place.declare(ops.cast(given, annotation))
 
 
+def _converted(thing: Any, of: Any) -> Any:
+    """As a `ti.real_func` takes or gives it."""
+    scalars = take_apart(thing, of)
+    if scalars is None:
+        return thing
+    pairs = zip(scalars, scalar_types(of), strict=True)
+    return assemble(of, (value.cast(scalar, dtype) for scalar, dtype in pairs))
+
+
+def _is_temporary(node: ast.expr) -> bool:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp)
+
+
+def _assignable(temporary: Any) -> Any:
+    """A function may change a vector or struct that it is given by reference."""
+    is_traced = (
+        temporary._is_traced
+        if isinstance(temporary, Struct)
+        else isinstance(temporary, Tensor) and temporary.is_traced
+    )
+    return (
+        place.declare(place.load(temporary))
+        if is_traced and not place.is_assignable(temporary)
+        else temporary
+    )
+
+
 def _as_declared(result: Any, declared: Any) -> Any:
     """A `ti.func` converts the scalars that it is annotated to return, and nothing else."""
     if isinstance(declared, tuple) and isinstance(result, tuple | list):
@@ -117,6 +153,10 @@ def _as_declared(result: Any, declared: Any) -> Any:
 class Calls(Routines):
     _first_result = 0
 
+    def _reference(self, node: ast.expr) -> Any:
+        found = self.dispatch(node)
+        return _assignable(found) if _is_temporary(node) and not self.is_static else found
+
     def _arguments(
         self, node: ast.Call, stays_place: Callable[[Any], Any]
     ) -> tuple[list[Any], dict[str, Any]]:
@@ -124,7 +164,7 @@ class Calls(Routines):
         args: list[Any] = []
         for arg in node.args:
             args += (
-                [self.dispatch(arg)]
+                [self._reference(arg)]
                 if stays_place(len(args)) and not isinstance(arg, ast.Starred)
                 else self.items([arg])
             )
@@ -134,7 +174,7 @@ class Calls(Routines):
                 kwargs.update(self.value_of(keyword.value))
             else:
                 kwargs[keyword.arg] = (
-                    self.dispatch if stays_place(keyword.arg) else self.value_of
+                    self._reference if stays_place(keyword.arg) else self.value_of
                 )(keyword.value)
         self.node = node
         return args, kwargs
@@ -146,6 +186,8 @@ class Calls(Routines):
         )
         if isinstance(function, Func):
             flags = function.definition.by_reference
+            if receiver and _is_temporary(node.func):
+                receiver = [_assignable(receiver[0])]
             args, kwargs = self._arguments(
                 node, lambda key: flags.get(key if isinstance(key, str) else key + len(receiver))
             )
@@ -188,6 +230,13 @@ class Calls(Routines):
         if definition.kind == "real_func" and definition in self.open_calls:
             result = self.call_routine(definition, given)
         else:
+            if definition.kind == "real_func":
+                given = tuple(
+                    _converted(argument, of)
+                    if isinstance(of, MatrixType | StructType)
+                    else argument
+                    for of, argument in zip(definition.annotations.values(), given, strict=True)
+                )
             pairs = zip(definition.annotations.items(), given, strict=True)
             names = {
                 name: _parameter(name, annotation, argument)
@@ -242,12 +291,26 @@ class Calls(Routines):
             raise TaichiSyntaxError(
                 "To return a value, annotate its type, as in `def f() -> ti.f32:`."
             )
+        is_last = self.builder.depth() == frame.targets[0].depth
+        if (
+            frame.definition.kind == "func"
+            and is_last
+            and not isinstance(declared, DataType)
+            and place.is_assignable(result)
+        ):
+            frame.result = result  # The caller may assign to it, as in `self.at(i).mass = 1`.
+            return
+        result = place.load(result)
         if frame.definition.kind == "kernel":
             self._set_results(result, declared)
-        elif self.builder.depth() == frame.targets[0].depth:
-            frame.result = _as_declared(result, declared)
+            return
+        result = _as_declared(result, declared)
+        if frame.definition.kind == "real_func":
+            result = _converted(result, declared)
+        if is_last:
+            frame.result = result
         else:
-            frame.returned.offer(_as_declared(result, declared))
+            frame.returned.offer(result)
 
     def _set_results(self, result: Any, declared: Any) -> None:
         scalars = take_apart(result, declared)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 from taichi.lang.trace import active, current
 from taichi.lang.tracer.definition import Decorated, Definition
+from taichi.lang.values.place import load
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -19,7 +20,7 @@ class Func(Decorated):
         if self.definition.kind == "pyfunc" and active.trace is None:
             return self.definition.function(*args, **kwargs)
         trace = current(f"`{self.definition.source.name}` is a `ti.{self.definition.kind}`, so it")
-        return trace.inline(self.definition, args, kwargs)
+        return load(trace.inline(self.definition, args, kwargs))
 
 
 def func(fn: F) -> F:

@@ -172,7 +172,7 @@ class Statements(Expressions):
         self.leave(self._enclosing("iteration"))
 
     def Return(self, node: ast.Return) -> None:
-        result = None if node.value is None else self.value_of(node.value)
+        result = None if node.value is None else self.dispatch(node.value)
         self.node = node
         if result is not None:
             self.frame.has_result = True

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from taichi.lang.dtype import DataType
 from taichi.lang.exception import (
     TaichiCompilationError,
     TaichiRuntimeError,
@@ -18,7 +19,7 @@ from taichi.lang.recording import opened
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.values import ops, tensor
 from taichi.lang.values.tensor import Shape, Tensor, as_tensor, from_scalars
-from taichi.lang.values.value import SCALAR, add_operators, describe
+from taichi.lang.values.value import SCALAR, add_operators, as_value, describe
 
 if TYPE_CHECKING:
     from taichi._hints import MatrixOperators
@@ -104,6 +105,10 @@ class Matrix(Tensor, MatrixOperators):
     def get_shape(self) -> Shape:
         """(n,) for a vector, and (n, m) for a matrix."""
         return self.entries.shape
+
+    def element_type(self) -> DataType:
+        """The type of the entries, in a kernel."""
+        return as_value(self.flat()[0]).dtype
 
     def __len__(self) -> int:
         return self.n

@@ -241,14 +241,19 @@ def is_assignable(tree: Any) -> bool:
 
 # Containers that hold places have types of their own, so that Python's are never walked.
 class VariableList(list[Any]):
-    """What is added to it becomes a variable too."""
+    """Run-time values that are added to it become variables too. Constants stay constants."""
 
     def __init__(self, items: Iterable[Any], depth: int) -> None:
         self._depth = depth
         self.extend(items)
 
     def insert(self, index: Any, item: Any) -> None:
-        super().insert(index, item if isinstance(item, np.ndarray) else declare(item, self._depth))
+        if isinstance(item, list | tuple):
+            items = VariableList(item, self._depth)
+            item = items if isinstance(item, list) else VariableTuple(items)
+        elif not isinstance(item, (np.ndarray, *NUMBER)):
+            item = declare(item, self._depth)
+        super().insert(index, item)
 
     def append(self, item: Any) -> None:
         self.insert(len(self), item)
@@ -300,7 +305,8 @@ def declare(initial: Any, depth: int | None = None) -> Any:
             return initial
         trace, dtype, shape = current(), initial.entries.flat[0].dtype, initial.entries.shape
     elif isinstance(initial, list | tuple):
-        items = VariableList(initial, current().builder.depth() if depth is None else depth)
+        items = VariableList((), current().builder.depth() if depth is None else depth)
+        items += [x if isinstance(x, np.ndarray) else declare(x, depth) for x in initial]
         return items if isinstance(initial, list) else VariableTuple(items)
     elif isinstance(initial, dict):
         return VariableDict({key: declare(item, depth) for key, item in initial.items()})
