@@ -80,6 +80,8 @@ struct Buffer {
 
   // The distance from the first element to just past the last, if that is a constant.
   std::optional<int64_t> span() const;
+  // Of the span, or zero.
+  int64_t bytes() const { return span().value_or(0) * Type(type).bytes(); }
   bool may_alias(const Buffer& other) const {
     return id == other.id || (overlaps >= 0 && overlaps == other.overlaps);
   }

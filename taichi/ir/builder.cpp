@@ -58,7 +58,7 @@ Op* Builder::identity(OpKind combiner, Type type) {
   switch (combiner) {
     case OpKind::add:
     case OpKind::bit_or:
-    case OpKind::bit_xor: return either(-0.0, 0);
+    case OpKind::bit_xor: return either(function_.fast_math() ? 0.0 : -0.0, 0);
     case OpKind::mul: return either(1, 1);
     case OpKind::min: return either(kNan, Range::of(type).high);
     case OpKind::max: return either(kNan, Range::of(type).low);
@@ -81,6 +81,7 @@ Op* Builder::emit(OpKind kind, Type type, Values operands, const Attributes& att
     op.site = 0;
     if (info(kind).commutative && op.operands[0]->is_constant()) {
       std::swap(op.operands[0], op.operands[1]);
+      if (type.is_float() && (kind == OpKind::min || kind == OpKind::max)) op.imm ^= kSwapped;
     }
     if (const auto imm = fold(op)) return function_.constant(type, *imm);
     if (Op* simpler = simplify(*this, op)) return simpler;

@@ -146,8 +146,12 @@ inline constexpr std::array kOps = {
 
 constexpr const OpInfo& info(OpKind kind) { return kOps[static_cast<int>(kind)]; }
 
-// The `imm` of a widening cast whose operand is known not to wrap from one lane to the next.
+// The `imm` of a widening cast whose operand is an index: it counts only where it is in bounds.
 inline constexpr int64_t kNoWrap = 1;
+
+// The `imm` of a `min` or `max` of floats whose operands the builder has swapped. The derivative at
+// a tie depends on their order.
+inline constexpr int64_t kSwapped = 1;
 
 // The `imm` of a `declare` whose variable is written whole before it is read.
 inline constexpr int64_t kUnfilled = 1;

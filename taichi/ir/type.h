@@ -13,6 +13,8 @@ enum class Scalar : uint8_t { none, u1, i8, i16, i32, i64, u8, u16, u32, u64, f1
 inline constexpr std::array<std::string_view, 13> kScalarNames = {
     "none", "u1", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"};
 
+inline constexpr int kMaxLanes = 32;
+
 struct Type {
   Scalar scalar = Scalar::none;
   uint8_t lanes = 1;

@@ -10,7 +10,6 @@ using namespace ir;
 
 constexpr int kMaxAffineOps = 32;
 constexpr Wide kMaxFactor = 1 << 24;
-constexpr int kMaxLanes = 32;
 
 // Casts and sums wrap around, so a form only gives its index modulo this.
 constexpr Wide kModulus = Wide{1} << 32;
@@ -159,7 +158,7 @@ bool Dependence::lanes_stay_apart(const Op& a, const Op& b) {
     }
     // `gap` is the distance within one lane. The other lane must not be able to make it up.
     bool apart = true;
-    for (int distance = 1 - kMaxLanes; distance < kMaxLanes; ++distance) {
+    for (int distance = 1 - ir::kMaxLanes; distance < ir::kMaxLanes; ++distance) {
       if (distance != 0 && contains_congruent(gap, distance * second.coefficient(lane)))
         apart = false;
     }

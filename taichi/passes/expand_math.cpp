@@ -12,6 +12,7 @@
 #include <numbers>
 
 #include "taichi/ir/error.h"
+#include "taichi/passes/formula.h"
 #include "taichi/passes/polynomials.h"
 #include "taichi/passes/rewriter.h"
 
@@ -51,140 +52,97 @@ constexpr std::array<uint64_t, 20> kTwoOverPi = {0,
                                                  0x6bfb5fb11f8d5d08,
                                                  0x56033046fc7b6bab};
 
-// An IR value that formulas can be written with. A number takes the type of the other operand.
-class Term {
- public:
-  Term(ir::Builder& builder, Op* op) : b_(&builder), op_(op) {}
-
-  Op* op() const { return op_; }
-  bool is_f64() const { return op_->type.scalar == Scalar::f64; }
-  int mantissa_bits() const { return is_f64() ? 52 : 23; }
-  Term like(double value) const { return {*b_, b_->real(op_->type, value)}; }
-  Term word(uint64_t value) const { return {*b_, b_->integer(Scalar::u64, value)}; }
-  Term to(Scalar type) const { return {*b_, b_->cast(op_, type)}; }
-  Term as(Scalar type) const { return {*b_, b_->bit_cast(op_, type)}; }
-  Term bits() const { return as(is_f64() ? Scalar::i64 : Scalar::i32); }
-  Term apply(OpKind kind) const { return {*b_, b_->apply(kind, op_)}; }
-  Term apply(OpKind kind, Term other) const { return {*b_, b_->apply(kind, op_, other.op_)}; }
-  Term fma(Term factor, Term addend) const {
-    return {*b_, b_->apply(OpKind::fma, {op_, factor.op_, addend.op_})};
-  }
-  Term choose(Term yes, Term no) const { return {*b_, b_->select(op_, yes.op_, no.op_)}; }
-  Term operator-() const { return apply(OpKind::neg); }
-
-#define TAICHI_OPERATOR(symbol, kind)                                           \
-  Term operator symbol(Term other) const { return apply(OpKind::kind, other); } \
-  Term operator symbol(double other) const { return apply(OpKind::kind, like(other)); }
-  TAICHI_OPERATOR(+, add)
-  TAICHI_OPERATOR(-, sub)
-  TAICHI_OPERATOR(*, mul)
-  TAICHI_OPERATOR(/, div)
-  TAICHI_OPERATOR(&, bit_and)
-  TAICHI_OPERATOR(|, bit_or)
-  TAICHI_OPERATOR(<<, shl)
-  TAICHI_OPERATOR(>>, shr)
-  TAICHI_OPERATOR(<, lt)
-  TAICHI_OPERATOR(==, eq)
-  TAICHI_OPERATOR(!=, ne)
-#undef TAICHI_OPERATOR
-  Term operator>(double other) const { return like(other) < *this; }
-
- private:
-  ir::Builder* b_;
-  Op* op_;
-};
-
-Term evaluate(const Polynomial& polynomial, Term x) {
+Formula evaluate(const Polynomial& polynomial, Formula x) {
   const std::span coefficients = x.is_f64() ? polynomial.f64 : polynomial.f32;
-  Term sum = x.like(coefficients[0]);
+  Formula sum = x.like(coefficients[0]);
   for (const double coefficient : coefficients.subspan(1)) sum = sum.fma(x, x.like(coefficient));
   return sum;
 }
 
 // x + x^3 P(x^2), given x^2.
-Term odd_series(const Polynomial& polynomial, Term x, Term square) {
+Formula odd_series(const Polynomial& polynomial, Formula x, Formula square) {
   return (x * square).fma(evaluate(polynomial, square), x);
 }
 
-Term magnitude(Term x) { return x.apply(OpKind::abs); }
-Term has_sign_bit(Term x) { return x.bits() < 0; }
-Term with_sign_of(Term x, Term value) { return has_sign_bit(x).choose(-value, value); }
-Term nearest_whole(Term x, double factor) {
+Formula magnitude(Formula x) { return x.apply(OpKind::abs); }
+Formula has_sign_bit(Formula x) { return x.bits() < 0; }
+Formula with_sign_of(Formula x, Formula value) { return has_sign_bit(x).choose(-value, value); }
+Formula nearest_whole(Formula x, double factor) {
   return x.fma(x.like(factor), x.like(0.5)).apply(OpKind::floor);
 }
 
 // exp(x) = 2^n exp(r)
-Term exp(Term x) {
+Formula exp(Formula x) {
   const double limit = x.is_f64() ? 750 : 110;
   x = (x < -limit).choose(x.like(-limit), x);
   x = (x > limit).choose(x.like(limit), x);
-  const Term n = nearest_whole(x, std::numbers::log2e);
-  const Term r = n.fma(n.like(-kLn2Low), n.fma(n.like(-kLn2High), x));
-  Term result = (r * r).fma(evaluate(kExp, r), r) + 1;
+  const Formula n = nearest_whole(x, std::numbers::log2e);
+  const Formula r = n.fma(n.like(-kLn2Low), n.fma(n.like(-kLn2High), x));
+  Formula result = (r * r).fma(evaluate(kExp, r), r) + 1;
   // In two halves, so that a result out of range becomes zero or infinity.
-  const Term whole = n.to(Scalar::i32);
-  for (const Term half : {whole >> 1, whole - (whole >> 1)}) {
-    const Term exponent = (half + (x.is_f64() ? 1023 : 127)).to(x.bits().op()->type.scalar);
+  const Formula whole = n.to(Scalar::i32);
+  for (const Formula half : {whole >> 1, whole - (whole >> 1)}) {
+    const Formula exponent = (half + (x.is_f64() ? 1023 : 127)).to(x.bits().op()->type.scalar);
     result = result * (exponent << x.mantissa_bits()).as(x.op()->type.scalar);
   }
   return result;
 }
 
 // Subnormal numbers count as zero.
-Term is_tiny(Term x) {
+Formula is_tiny(Formula x) {
   return magnitude(x) <
          (x.is_f64() ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min());
 }
 
 // x = 2^n (1 + f), where 1 + f is within a factor of sqrt(2) of 1.
-std::pair<Term, Term> split_exponent(Term x) {
-  const Term n = (x.bits() - x.like(std::numbers::sqrt2 / 2).bits()) >> x.mantissa_bits();
-  const Term f = (x.bits() - (n << x.mantissa_bits())).as(x.op()->type.scalar) - 1;
+std::pair<Formula, Formula> split_exponent(Formula x) {
+  const Formula n = (x.bits() - x.like(std::numbers::sqrt2 / 2).bits()) >> x.mantissa_bits();
+  const Formula f = (x.bits() - (n << x.mantissa_bits())).as(x.op()->type.scalar) - 1;
   return {n.to(Scalar::i32).to(x.op()->type.scalar), f};
 }
 
-Term with_special_logs(Term x, Term ordinary) {
-  const Term positive = (x < kInfinity).choose(ordinary, x);
+Formula with_special_logs(Formula x, Formula ordinary) {
+  const Formula positive = (x < kInfinity).choose(ordinary, x);
   return is_tiny(x).choose(x.like(-kInfinity), (x > 0).choose(positive, x.like(kNan)));
 }
 
 // log(1 + f) = 2 atanh(s), where s = f / (2 + f), and so 2 s = f - s f.
-Term log(Term x) {
+Formula log(Formula x) {
   const auto [n, f] = split_exponent(x);
-  const Term s = f / (f + 2);
-  const Term tail = s.fma((s * s * 2).fma(evaluate(kAtanh, s * s), -f), n * kLn2Low);
+  const Formula s = f / (f + 2);
+  const Formula tail = s.fma((s * s * 2).fma(evaluate(kAtanh, s * s), -f), n * kLn2Low);
   return with_special_logs(x, n.fma(x.like(kLn2High), tail + f));
 }
 
 // x = n pi/2 + r
 struct Angle {
-  Term n;
-  Term r;
+  Formula n;
+  Formula r;
 };
 
-Angle reduce_angle(Term x, std::span<const double> half_pi) {
-  const Term n = nearest_whole(x, 2 / pi);
+Angle reduce_angle(Formula x, std::span<const double> half_pi) {
+  const Formula n = nearest_whole(x, 2 / pi);
   for (const double part : half_pi) x = n.fma(n.like(-part), x);
   return {n.to(Scalar::i32), x};
 }
 
-Term upper_word_of_product(Term a, Term b) {
-  const Term half = a.word(UINT32_MAX);
-  const Term first = (a >> 32) * (b & half) + ((a & half) * (b & half) >> 32);
-  const Term second = (a & half) * (b >> 32) + (first & half);
+Formula upper_word_of_product(Formula a, Formula b) {
+  const Formula half = a.word(UINT32_MAX);
+  const Formula first = (a >> 32) * (b & half) + ((a & half) * (b & half) >> 32);
+  const Formula second = (a & half) * (b >> 32) + (first & half);
   return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }
 
 // Payne and Hanek's way: x is a whole number m times a power of two, which picks the only digits of
 // 2 / pi that matter. Their product with m is the angle in quarter turns, with 62 bits of fraction.
 // An f64 can lie so near a multiple of pi / 2 that it needs 64 more.
-Angle reduce_huge_angle(Term x) {
+Angle reduce_huge_angle(Formula x) {
   const int digits = x.mantissa_bits();
-  const Term bits = magnitude(x).bits().to(Scalar::u64);
-  const Term m = (bits & x.word((uint64_t{1} << digits) - 1)) + x.word(uint64_t{1} << digits);
-  const Term start = (bits >> digits) + 62 - ((x.is_f64() ? 1023 : 127) + digits);
+  const Formula bits = magnitude(x).bits().to(Scalar::u64);
+  const Formula m = (bits & x.word((uint64_t{1} << digits) - 1)) + x.word(uint64_t{1} << digits);
+  const Formula start = (bits >> digits) + 62 - ((x.is_f64() ? 1023 : 127) + digits);
   const auto stored = [&](size_t skipped) {
-    Term word = x.word(kTwoOverPi[skipped]);
+    Formula word = x.word(kTwoOverPi[skipped]);
     for (size_t k = 1; k < (x.is_f64() ? 17 : 3); ++k) {
       word = ((start >> 6) == double(k)).choose(x.word(kTwoOverPi[k + skipped]), word);
     }
@@ -193,87 +151,88 @@ Angle reduce_huge_angle(Term x) {
   const auto window = [&](size_t k) {
     return (stored(k) << (start & 63)) | (stored(k + 1) >> (x.word(64) - (start & 63)));
   };
-  const Term middle = m * window(1);
-  const Term rest = x.is_f64() ? middle + upper_word_of_product(m, window(2)) : middle;
-  const Term turns =
+  const Formula middle = m * window(1);
+  const Formula rest = x.is_f64() ? middle + upper_word_of_product(m, window(2)) : middle;
+  const Formula turns =
       m * window(0) + upper_word_of_product(m, window(1)) + (rest < middle).to(Scalar::u64);
-  const Term n = ((turns + x.word(uint64_t{1} << 61)) >> 62).to(Scalar::i32);
+  const Formula n = ((turns + x.word(uint64_t{1} << 61)) >> 62).to(Scalar::i32);
   const Scalar type = x.op()->type.scalar;
-  const Term r = ((turns << 2).as(Scalar::i64).to(type) + rest.to(type) * 0x1p-62) * (pi * 0x1p-65);
+  const Formula r =
+      ((turns << 2).as(Scalar::i64).to(type) + rest.to(type) * 0x1p-62) * (pi * 0x1p-65);
   return {(x < 0).choose(-n, n),
           (magnitude(x) < kInfinity).choose(with_sign_of(x, r), x.like(kNan))};
 }
 
-Term trigonometric(OpKind kind, const Angle& angle) {
-  const Term r = angle.r;
-  const Term sine = odd_series(kSin, r, r * r);
-  const Term cosine = (r * r).fma(evaluate(kCos, r * r), r.like(1));
-  const Term quadrant = angle.n + (kind == OpKind::cos ? 1 : 0);
-  const Term odd = (quadrant & 1) != 0;
+Formula trigonometric(OpKind kind, const Angle& angle) {
+  const Formula r = angle.r;
+  const Formula sine = odd_series(kSin, r, r * r);
+  const Formula cosine = (r * r).fma(evaluate(kCos, r * r), r.like(1));
+  const Formula quadrant = angle.n + (kind == OpKind::cos ? 1 : 0);
+  const Formula odd = (quadrant & 1) != 0;
   if (kind == OpKind::tan) return odd.choose(-cosine, sine) / odd.choose(sine, cosine);
-  const Term value = odd.choose(cosine, sine);
+  const Formula value = odd.choose(cosine, sine);
   return ((quadrant & 2) != 0).choose(-value, value);
 }
 
-Term tanh(Term x) {
-  const Term large = x.like(1) - x.like(2) / (exp(magnitude(x) * 2) + 1);
+Formula tanh(Formula x) {
+  const Formula large = x.like(1) - x.like(2) / (exp(magnitude(x) * 2) + 1);
   return (magnitude(x) < 0.625).choose(odd_series(kTanh, x, x * x), with_sign_of(x, large));
 }
 
 // Near 1, acos(a) = 2 asin(sqrt((1 - a) / 2)).
-Term inverse_trigonometric(OpKind kind, Term x) {
-  const Term a = magnitude(x);
-  const Term steep = a > 0.5;
-  const Term square = steep.choose((x.like(1) - a) * 0.5, x * x);
-  const Term angle = odd_series(kAsin, steep.choose(square.apply(OpKind::sqrt), x), square);
+Formula inverse_trigonometric(OpKind kind, Formula x) {
+  const Formula a = magnitude(x);
+  const Formula steep = a > 0.5;
+  const Formula square = steep.choose((x.like(1) - a) * 0.5, x * x);
+  const Formula angle = odd_series(kAsin, steep.choose(square.apply(OpKind::sqrt), x), square);
   if (kind == OpKind::asin) return steep.choose(with_sign_of(x, x.like(pi / 2) - angle * 2), angle);
   return steep.choose((x < 0).choose(x.like(pi) - angle * 2, angle * 2), x.like(pi / 2) - angle);
 }
 
-Term atan2(Term y, Term x) {
-  const Term steep = magnitude(x) < magnitude(y);
-  const Term low = steep.choose(magnitude(x), magnitude(y));
-  const Term high = steep.choose(magnitude(y), magnitude(x));
-  const Term t = (low == high).choose((high != 0).to(x.op()->type.scalar), low / high);
-  Term angle = odd_series(kAtan, t, t * t);
+Formula atan2(Formula y, Formula x) {
+  const Formula steep = magnitude(x) < magnitude(y);
+  const Formula low = steep.choose(magnitude(x), magnitude(y));
+  const Formula high = steep.choose(magnitude(y), magnitude(x));
+  const Formula t = (low == high).choose((high != 0).to(x.op()->type.scalar), low / high);
+  Formula angle = odd_series(kAtan, t, t * t);
   angle = steep.choose(x.like(pi / 2) - angle, angle);
   return with_sign_of(y, has_sign_bit(x).choose(x.like(pi) - angle, angle));
 }
 
 // The error of the logarithm is multiplied by y, so a power needs more digits than it gives.
-Term power_in_f64(Term a, Term y) {
+Formula power_in_f64(Formula a, Formula y) {
   return exp(y.to(Scalar::f64) * log(a.to(Scalar::f64))).to(Scalar::f32);
 }
 
 // The same with pairs of numbers. The product of two upper halves is exact.
-Term power_in_halves(Term a, Term y) {
-  const auto upper = [](Term x) {
+Formula power_in_halves(Formula a, Formula y) {
+  const auto upper = [](Formula x) {
     return (x.bits() & -std::ldexp(1, x.mantissa_bits() / 2 + 1)).as(x.op()->type.scalar);
   };
   const auto [n, f] = split_exponent(a);
-  const Term d = f + 2;
-  const Term s = f / d;
-  const Term s_low = (f - upper(s) * upper(d) - upper(s) * (f - (upper(d) - 2))) / d;
-  const Term small = (s * s * s * evaluate(kAtanh, s * s) + s_low) * 2 + n * kLn2Low;
-  const Term high = upper(n * kLn2High + upper(s) * 2 + small);
-  const Term low = n * kLn2High - high + upper(s) * 2 + small;
+  const Formula d = f + 2;
+  const Formula s = f / d;
+  const Formula s_low = (f - upper(s) * upper(d) - upper(s) * (f - (upper(d) - 2))) / d;
+  const Formula small = (s * s * s * evaluate(kAtanh, s * s) + s_low) * 2 + n * kLn2Low;
+  const Formula high = upper(n * kLn2High + upper(s) * 2 + small);
+  const Formula low = n * kLn2High - high + upper(s) * 2 + small;
 
-  const Term leading = upper(y) * high;
-  const Term trailing = (y - upper(y)) * high + y * low;
-  const Term z = leading + trailing;
-  const Term rough = y * with_special_logs(a, high);
-  const Term ordinary = magnitude(rough) < 1000;
-  const Term missed =
+  const Formula leading = upper(y) * high;
+  const Formula trailing = (y - upper(y)) * high + y * low;
+  const Formula z = leading + trailing;
+  const Formula rough = y * with_special_logs(a, high);
+  const Formula ordinary = magnitude(rough) < 1000;
+  const Formula missed =
       (ordinary & (magnitude(z) < 1000)).choose(trailing - (z - leading), a.like(0));
   return (y == 1).choose(a, exp(ordinary.choose(z, rough)) * (missed + 1));
 }
 
-Term pow(Term x, Term y, Term (&power_of_size)(Term, Term)) {
-  const Term size = (magnitude(x) == 1).choose(x.like(1), power_of_size(magnitude(x), y));
-  const Term whole = y.apply(OpKind::floor) == y;
-  const Term odd = whole & ((y * 0.5).apply(OpKind::floor) != y * 0.5);
-  const Term complex = (x < 0) & (x > -kInfinity) & whole.apply(OpKind::bit_not);
-  const Term power = complex.choose(x.like(kNan), odd.choose(with_sign_of(x, size), size));
+Formula pow(Formula x, Formula y, Formula (&power_of_size)(Formula, Formula)) {
+  const Formula size = (magnitude(x) == 1).choose(x.like(1), power_of_size(magnitude(x), y));
+  const Formula whole = y.apply(OpKind::floor) == y;
+  const Formula odd = whole & ((y * 0.5).apply(OpKind::floor) != y * 0.5);
+  const Formula complex = (x < 0) & (x > -kInfinity) & whole.apply(OpKind::bit_not);
+  const Formula power = complex.choose(x.like(kNan), odd.choose(with_sign_of(x, size), size));
   return ((y == 0) | (x == 1)).choose(x.like(1), (y != y).choose(y, power));
 }
 
@@ -291,12 +250,12 @@ class MathExpander : public Rewriter {
       return;
     }
     const Scalar type = op.type.scalar == Scalar::f16 ? Scalar::f32 : op.type.scalar;
-    const Term x = Term(b_, get(op.operands.front())).to(type);
-    const Term y = Term(b_, get(op.operands.back())).to(type);
+    const Formula x = Formula(b_, get(op.operands.front())).to(type);
+    const Formula y = Formula(b_, get(op.operands.back())).to(type);
     set(&op, expand(op.kind, x, y).to(op.type.scalar).op());
   }
 
-  Term expand(OpKind kind, Term x, Term y) {
+  Formula expand(OpKind kind, Formula x, Formula y) {
     switch (kind) {
       case OpKind::exp: return exp(x);
       case OpKind::log: return log(x);
@@ -320,7 +279,7 @@ class MathExpander : public Rewriter {
     return {b_, chosen[0]};
   }
 
-  Angle reduce_any_angle(Term x) {
+  Angle reduce_any_angle(Formula x) {
     const Angle usual = x.is_f64() ? reduce_angle(x, kHalfPi) : reduce_angle(x, kHalfPiF32);
     const auto parts = [](const Angle& angle) { return Values{angle.n.op(), angle.r.op()}; };
     const Values chosen =

@@ -24,7 +24,7 @@ ir::Function normalize(const ir::Function& traced, BoundsPolicy policy, std::opt
   step("unroll_loops", unroll_loops(kernel));
   // Before splitting, so that a variable which is only summed into never needs memory.
   step("find_reductions", find_reductions(kernel));
-  step("promote_locals", promote_locals(kernel));
+  step("promote_locals", promote_locals(kernel));  // Those that hold an iteration's terms.
   return kernel;
 }
 

@@ -1,5 +1,7 @@
 #include "taichi/python/array_argument.h"
 
+#include "taichi/ir/buffer.h"
+
 #include <pybind11/numpy.h>
 
 #include <bit>
@@ -11,8 +13,7 @@ namespace {
 
 using runtime::Element;
 
-constexpr int64_t kMaxCompactElements = int64_t{1} << 30;  // Offsets in these are 32 bits wide.
-constexpr int kFirstUserType = 256;                        // NPY_USERDEF
+constexpr int kFirstUserType = 256;  // NPY_USERDEF
 
 Element element_of(const py::dtype& type) {
   const auto size = static_cast<size_t>(type.itemsize());
@@ -100,7 +101,7 @@ void ArrayArgument::classify() {
     (strides_[k] < 0 ? lowest_ : past_highest_) += (extents_[k] - 1) * strides_[k] * bytes;
     count_ *= extents_[k];
   }
-  if (count_ >= kMaxCompactElements) layout = std::max(layout, Layout::compact_rows);
+  if (count_ >= ir::kMaxNarrowOffset) layout = std::max(layout, Layout::compact_rows);
   if (count_ == 0) {
     layout = Layout::compact;
     lowest_ = past_highest_ = nullptr;

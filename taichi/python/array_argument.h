@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "taichi/ir/tree.h"
 #include "taichi/python/bindings.h"
 #include "taichi/runtime/device.h"
 
@@ -12,7 +13,7 @@ namespace taichi::python {
 
 class ArrayArgument {
  public:
-  static constexpr int kMaxAxes = 14;
+  static constexpr int kMaxAxes = ir::kMaxAxes + 2;  // A matrix has two more.
   enum class Layout : uint8_t { compact, compact_rows, strided };
 
   // All that a kernel's code depends on. lang/parameters/array_parameter.py reads these 32-bit

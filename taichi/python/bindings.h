@@ -1,11 +1,11 @@
-// The parts of the extension module `taichi._core`. python/taichi/_core.pyi describes it.
+// The parts of the extension module `taichi._core`, and how they call Python and are called by it.
+// python/taichi/_core.pyi describes the module.
 #pragma once
 
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include <unistd.h>
-#include <mutex>
 
 #include "taichi/runtime/context.h"
 
@@ -76,80 +76,6 @@ py::object find_reporter();
 // Writes out the context's prints, and raises its fault. Reports without a tag have this one.
 void deliver(const runtime::Context& context, runtime::Word tag = 0,
              const py::object& reporter = {});
-
-// A new reference to the number in memory, or null with an error set.
-inline PyObject* to_python(runtime::Element element, const void* address) {
-  return runtime::with_type(element, [&]<class T>(T) {
-    if constexpr (std::is_same_v<T, bool>) {
-      return PyBool_FromLong(runtime::read_as<uint8_t>(address));
-    } else if constexpr (std::is_unsigned_v<T>) {
-      return PyLong_FromUnsignedLongLong(runtime::read_as<T>(address));
-    } else if constexpr (std::is_integral_v<T>) {
-      return PyLong_FromLongLong(runtime::read_as<T>(address));
-    } else {
-      return PyFloat_FromDouble(static_cast<double>(runtime::read_as<T>(address)));
-    }
-  });
-}
-
-// Clears the error of a conversion if it is about the number, and throws any other, such as Ctrl-C.
-inline void forget_misfit() {
-  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0 &&
-      PyErr_ExceptionMatches(PyExc_OverflowError) == 0)
-    throw py::error_already_set();
-  PyErr_Clear();
-}
-
-// Writes a Python or NumPy number to memory; integers wrap. False if it is not of a fitting kind.
-inline bool from_python(runtime::Element element, void* address, PyObject* number) {
-  return runtime::with_type(element, [&]<class T>(T) {
-    const auto value = unless_shutting_down([&] {
-      if constexpr (std::is_integral_v<T>) {
-        return PyLong_AsUnsignedLongLongMask(number);
-      } else {
-        return PyFloat_AsDouble(number);
-      }
-    });
-    if (value == static_cast<decltype(value)>(-1) && PyErr_Occurred() != nullptr) {
-      forget_misfit();
-      return false;
-    }
-    runtime::write_as(address, static_cast<T>(value));
-    return true;
-  });
-}
-
-// Lets other Python threads run while it lives.
-class WithoutPython {
- public:
-  WithoutPython() = default;
-  WithoutPython(const WithoutPython&) = delete;
-  WithoutPython& operator=(const WithoutPython&) = delete;
-  ~WithoutPython() {
-    unless_shutting_down([&] { PyEval_RestoreThread(state_); });
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
-
-// Takes a program's lock. Its holder may need Python's, so we let go of that while we wait.
-inline std::unique_lock<std::mutex> take(std::mutex& mutex) {
-  std::unique_lock lock(mutex, std::try_to_lock);
-  if (!lock) {
-    const WithoutPython unlocked;
-    lock.lock();
-  }
-  return lock;
-}
-
-// For long work, which needs a program's lock and not Python's.
-template <class Work>
-void run_with_program_lock(std::mutex& mutex, const Work& work) {
-  const WithoutPython unlocked;
-  const std::scoped_lock lock(mutex);
-  work();
-}
 
 // Runs the body of a type's slot, which CPython calls directly and which must not throw.
 template <class Result, class Body>

@@ -2,14 +2,18 @@
 #include "taichi/python/cells.h"
 
 #include "taichi/python/bindings.h"
+#include "taichi/python/numbers.h"
 
 namespace taichi::python {
 namespace {
 
 using runtime::Memory;
 
+// While any thread traces, Python's methods serve all, and refuse a kernel's helpers.
+int open_traces = 0;
+
 std::byte* locate(const Cells& cells, PyObject* key) {
-  if (!cells.allocation || !cells.allocation->is_host()) return nullptr;
+  if (open_traces > 0 || !cells.allocation || !cells.allocation->is_host()) return nullptr;
   const bool is_tuple = PyTuple_CheckExact(key);
   const Py_ssize_t count = is_tuple ? PyTuple_GET_SIZE(key) : key == Py_None ? 0 : 1;
   if (count != std::ssize(cells.axes) - cells.component_axes) return nullptr;
@@ -90,6 +94,7 @@ void bind_cells(py::module_& module) {
       .def(py::init<>())
       .def("_bind", &bind)
       .def("_unbind", [](Cells& cells) { cells = {}; });
+  module.def("count_traces", [](int more) { open_traces += more; });
 }
 
 }  // namespace taichi::python

@@ -3,6 +3,7 @@
 
 #include "taichi/compiler/program.h"
 #include "taichi/python/bindings.h"
+#include "taichi/python/locks.h"
 #include "taichi/runtime/gpu/device.h"
 
 namespace taichi::python {

@@ -3,6 +3,8 @@
 #include "taichi/compiler/export/static_library.h"
 #include "taichi/compiler/export/variants.h"
 #include "taichi/python/bindings.h"
+#include "taichi/python/locks.h"
+#include "taichi/python/traced.h"
 #include "taichi/python/trees.h"
 #include "taichi/runtime/stack.h"
 
@@ -11,12 +13,9 @@ namespace {
 
 using namespace compiler;
 
-// Uses up the functions: the kernel, and then its routines.
 Variants compile(const std::vector<ir::Function*>& functions, int slots, const Options& options,
                  int platform, bool minor) {
-  Traced traced{.kernel = std::exchange(*functions.at(0), ir::Function()), .slots = slots};
-  for (ir::Function* routine : std::span(functions).subspan(1))
-    traced.routines.push_back(std::exchange(*routine, ir::Function()));
+  const Traced traced = take_traced(functions, slots);
   const WithoutPython unlocked;
   Variants variants;
   runtime::with_large_stack(

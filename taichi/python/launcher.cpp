@@ -14,6 +14,8 @@
 #include "taichi/python/array_argument.h"
 #include "taichi/python/bindings.h"
 #include "taichi/python/interrupt.h"
+#include "taichi/python/locks.h"
+#include "taichi/python/numbers.h"
 #include "taichi/runtime/stack.h"
 
 namespace taichi::python {

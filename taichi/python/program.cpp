@@ -2,6 +2,8 @@
 #include "taichi/compiler/program.h"
 
 #include "taichi/python/bindings.h"
+#include "taichi/python/locks.h"
+#include "taichi/python/traced.h"
 #include "taichi/runtime/cpu/thread_pool.h"
 #include "taichi/runtime/stack.h"
 
@@ -39,11 +41,8 @@ void bind_options(py::module_& module) {
       .def_readwrite("print_lanes", &Options::print_lanes);
 }
 
-// Uses up the functions: the kernel, and then its routines.
 py::tuple compile(Program& program, const std::vector<ir::Function*>& functions, int slots) {
-  Traced traced{.kernel = std::exchange(*functions.at(0), ir::Function()), .slots = slots};
-  for (ir::Function* routine : std::span(functions).subspan(1))
-    traced.routines.push_back(std::exchange(*routine, ir::Function()));
+  const Traced traced = take_traced(functions, slots);
   CompileReport report;
   std::shared_ptr<const CompiledKernel> kernel;
   run_with_program_lock(program.mutex(), [&] {

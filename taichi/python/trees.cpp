@@ -4,6 +4,7 @@
 #include "taichi/compiler/plan_heap.h"
 #include "taichi/compiler/program.h"
 #include "taichi/python/bindings.h"
+#include "taichi/python/locks.h"
 
 namespace taichi::python {
 namespace {

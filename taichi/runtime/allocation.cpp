@@ -10,7 +10,6 @@ namespace taichi::runtime {
 namespace {
 
 constexpr size_t kLine = 64;
-constexpr size_t kHugePage = 2 << 20;
 constexpr size_t kMinMappedBytes = 256 << 10;
 constexpr size_t kMaxBytes = size_t{1} << 47;  // The address space.
 constexpr size_t kStaggerLines = 509;

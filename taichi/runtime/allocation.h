@@ -7,6 +7,8 @@
 
 namespace taichi::runtime {
 
+inline constexpr int64_t kHugePage = 2 << 20;
+
 class Allocation : public Memory {
  public:
   // Vector loads may run this far past either end.

@@ -19,7 +19,7 @@ using enum ir::OpKind;
 
 Task demoted(const std::string& text) {
   Task task = parallel_task(text);
-  demote_atomics(task);
+  demote_atomics(task, true);
   ir::verify(task.function);
   return task;
 }
@@ -127,7 +127,8 @@ TEST(ForwardMemory, KeepsAnElementInARegister) {
     %a:i32 = load @x[%i]
     %b:i32 = load @y[0]
     %sum:i32 = add %a, %b
-    store @x[%i], %sum)"))),
+    store @x[%i], %sum)")),
+                           true),
             loop_over("%b:i32 = read @y[0]\n %sum:i32 = add %b, 5\n store @x[%i], %sum"));
 }
 
@@ -136,7 +137,7 @@ TEST(ForwardMemory, ForgetsWhatAnotherIndexOrALoopMayOverwrite) {
        {"store @x[7], 6", "for 0, 50 { |%k:i32|\n store @x[%k], 6\n yield true\n}"}) {
     const std::string text = loop_over(std::string("store @x[%i], 5\n") + between +
                                        "\n %a:i32 = load @x[%i]\n print %a");
-    expect_ir(forward_memory(parsed(text)), text);
+    expect_ir(forward_memory(parsed(text), true), text);
   }
 }
 
@@ -147,7 +148,7 @@ TEST(ForwardMemory, KeepsAStoreThatAnOverlappingArrayMayRead) {
     store @a[0], 1
     %seen:i32 = load @b[1]
     store @a[0], %seen)";
-  expect_ir(forward_memory(parsed(text)), text);
+  expect_ir(forward_memory(parsed(text), true), text);
 }
 
 bool may_vectorize(const std::string& body) {
@@ -230,7 +231,8 @@ TEST(ExpandMath, LeavesNoCallButForAHugeAngle) {
     %b:f32 = pow %a, %x
     %c:f32 = atan2 %b, %x
     %d:f32 = sin %c
-    yield %d)"));
+    yield %d)"),
+                                            true);
   ir::verify(function);
   EXPECT_EQ(count_ops(function, exp) + count_ops(function, pow) + count_ops(function, atan2), 0);
   EXPECT_EQ(function.body().ops.back()->body().ops.at(0)->kind, sin);

@@ -197,3 +197,28 @@ def test_whole_quotients_of_floats_are_exact():
     out = np.zeros((1000, 3), np.float32)
     divide(out, 3)
     assert (out[1:] == [3, 0, 3]).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_remainder_of_floats_never_has_the_wrong_sign(sign):
+    @ti.kernel
+    def wrap(divisor: float, out: ti.types.ndarray(ti.math.vec3)):
+        for k in out:
+            x = k * sign
+            out[k] = ti.math.vec3(x % divisor, ti.math.mod(x, divisor), ti.raw_mod(x, divisor))
+
+    out = np.empty((1000, 3), np.float32)
+    wrap(0.1 * sign, out)
+    assert (out * sign >= 0).all()
+    assert (abs(out) < 0.1001).all()
+
+
+def test_an_empty_sum_is_a_positive_zero():
+    @ti.kernel
+    def total(n: int) -> float:
+        result = 0.0
+        for i in range(n):
+            result += i
+        return result
+
+    assert math.copysign(1, total(0)) == 1

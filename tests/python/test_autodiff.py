@@ -198,6 +198,32 @@ def test_what_is_not_used_adds_no_nan():
     assert gradient(x, loss, lambda: roots(0)).tolist() == [2, 2, 3]
 
 
+def test_a_tie_goes_to_what_is_written_second():
+    x, loss = variable([0, 0, 0, 0, 1]), variable(0)
+
+    @ti.func
+    def at_least(lowest, value):
+        return ti.max(lowest, value)
+
+    @ti.kernel
+    def ties():
+        loss[None] = at_least(0.0, x[0]) + ti.max(x[1], 0.0) + ti.min(0.0, x[2])
+        loss[None] += ti.math.clamp(x[3], 0, 1) + ti.math.clamp(x[4], 0, 1)
+
+    assert gradient(x, loss, ties).tolist() == [1, 0, 1, 1, 1]
+
+
+def test_a_remainder_that_rounds_to_zero_keeps_its_slope():
+    x, loss = variable(np.arange(200) / 10), variable(0)
+
+    @ti.kernel
+    def wrap():
+        for i in x:
+            loss[None] += x[i] % 0.1
+
+    assert (gradient(x, loss, wrap) == 1).all()
+
+
 def test_powers_at_zero_and_frexp():
     x, loss = variable([0, 2, 6]), variable(0)
 

@@ -270,3 +270,99 @@ def test_positional_only_parameters_take_structs():
     pairs, last = ti.ndarray(pair, 2), pair(0, 0)
     move(pairs, last, step=3)
     assert (read(pairs), last.a) == (3, 3)
+
+
+def test_a_real_func_converts_its_vectors():
+    wide = ti.types.vector(2, ti.i64)
+
+    @ti.real_func
+    def origin() -> ti.math.vec2:
+        return ti.Vector([0, 0])
+
+    @ti.real_func
+    def square(v: wide) -> tuple[wide, int]:
+        return v * v, 0
+
+    @ti.kernel
+    def run(n: int) -> tuple[ti.math.vec2, wide]:
+        v = origin()
+        v += 0.5
+        return v, square(ti.Vector([n, 2]))[0]
+
+    assert [v.to_list() for v in run(100_000)] == [[0.5, 0.5], [10**10, 4]]
+
+
+@ti.dataclass
+class Counter:
+    count: int
+    steps: ti.math.ivec2
+
+    @ti.func
+    def advance(self):
+        self.count += 1
+        return self.count
+
+
+def test_an_element_that_a_func_returns_can_be_assigned():
+    counters = Counter.field(shape=2)
+
+    @ti.func
+    def at(i):
+        return counters[i]
+
+    @ti.kernel
+    def run() -> int:
+        at(0).count = 3
+        at(0).steps[1] = 7
+        ti.atomic_add(at(1).count, 5)
+        copy = at(1)
+        copy.count = 0
+        return at(0).advance() * 10 + at(0).advance()
+
+    assert run() == 45
+    assert counters.count.to_numpy().tolist() == [5, 5]
+    assert counters.steps[0].to_list() == [0, 7]
+
+
+def test_a_func_may_change_a_temporary():
+    @ti.func
+    def bump(v: ti.template()):
+        v.x += 1
+        return v.x
+
+    @ti.kernel
+    def run(n: int) -> vec3:
+        v = vec3(n)
+        return vec3(Counter(n).advance(), bump(v * 2), ti.cast(2.5, v.element_type()))
+
+    assert run(4).to_list() == [5, 9, 2.5]
+
+
+def test_constants_that_are_appended_to_a_list_stay_constants():
+    fields = [ti.field(int, 1) for _ in range(3)]
+
+    @ti.kernel
+    def run(n: int):
+        chosen = []
+        for k in ti.static(range(3)):
+            if ti.static(k != 1):
+                chosen.append((k, n + k))
+        for k in ti.static(range(len(chosen))):
+            fields[chosen[k][0]][0] = chosen[k][1]
+
+    run(5)
+    assert [field[0] for field in fields] == [5, 0, 7]
+
+
+def test_a_python_helper_cannot_touch_a_field_for_a_kernel():
+    x = ti.field(int, 1)
+    x[0] = 1
+
+    @ti.kernel
+    def run(helper: ti.template()):
+        helper()
+
+    for helper in (lambda: x[0], lambda: x.__setitem__(0, 2)):
+        with pytest.raises(ti.TaichiSyntaxError, match="Python's indexing"):
+            run(helper)
+    assert x[0] == 1

@@ -193,3 +193,14 @@ def test_prefetching_past_the_ends_of_many_planes_changes_nothing(simd, capsys):
     add_total()
     assert "after prefetch_streams" in capsys.readouterr().out
     np.testing.assert_array_equal(cells.to_numpy(), values + values.sum(1, keepdims=True))
+
+
+def test_an_index_may_wrap_back_into_bounds_within_a_vector():
+    @ti.kernel
+    def pick(x: ti.types.ndarray(ti.math.vec2, 2), y: ti.types.ndarray()):
+        for i in y:
+            y[i] = ti.exp(y[i]) + x[0, (i + 3) << 29].x + x[0, (i + 3) * 2**29].y
+
+    y = np.zeros(32, np.float32)
+    pick(np.ones((4, 8, 2), np.float32)[::2], y)
+    assert y.tolist() == [3 if i % 8 == 5 else 1 for i in range(32)]

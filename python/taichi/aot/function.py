@@ -125,18 +125,7 @@ class Function:
         if components is not None:
             more["most_elements"] = _MOST_COMPACT
         self.pointers.append(Pointer(name, word, dtype.numpy.itemsize, axes, **more))
-        rows, columns = (*(components or ()), 0, 0)[:2]
-        signature = Signature._make([0] * len(Signature._fields))._replace(
-            element=dtype.code,
-            axes=len(axes),
-            component_axes=len(components or ()),
-            rows=rows,
-            columns=columns,
-            layout=int(components is None),
-            writable=1,
-            overlaps=-1,
-        )
-        return Array(len(self.pointers) - 1, signature)
+        return Array(len(self.pointers) - 1, Signature.of(dtype, len(axes), components))
 
     def add_shaped_array(self, name: str, element: Any, ndim: int) -> Array:
         """A pointer, and then the length of each axis."""

@@ -55,17 +55,7 @@ def _signature(element: Any, ndim: int) -> bytes:
     dtype, shape = (
         (element.dtype, element.shape) if isinstance(element, MatrixType) else (element, ())
     )
-    rows, columns = (*shape, 0, 0)[:2]
-    signature = Signature._make([0] * len(Signature._fields))._replace(
-        element=dtype.code,
-        axes=ndim + len(shape),
-        component_axes=len(shape),
-        rows=rows,
-        columns=columns,
-        writable=1,
-        is_ndarray=1,
-        overlaps=-1,
-    )
+    signature = Signature.of(dtype, ndim + len(shape), shape, is_ndarray=True)
     return struct.pack(f"{len(signature)}i", *signature)
 
 

@@ -132,7 +132,9 @@ def require_python_scope(what: str) -> None:
 @contextlib.contextmanager
 def tracing(trace: Trace | None) -> Iterator[None]:
     outer, active.trace = active.trace, trace
+    _core.count_traces(1)
     try:
         yield
     finally:
+        _core.count_traces(-1)
         active.trace = outer

@@ -111,7 +111,7 @@ def mix(x: Any, y: Any, a: Any) -> Any:
 
 def clamp(x: Any, xmin: Any, xmax: Any) -> Any:
     """The value nearest to x that is from `xmin` to `xmax`."""
-    return ops.min(ops.max(x, xmin), xmax)
+    return ops.min(xmax, ops.max(xmin, x))  # At either end, x has the derivative.
 
 
 @takes_vectors
@@ -136,7 +136,7 @@ def fract(x: Any) -> Any:
 @takes_vectors
 def mod(x: Any, y: Any) -> Any:
     """The remainder with the sign of y, as a float."""
-    return x - ops.floor(x / y) * y
+    return x / 1 % y
 
 
 def sign(x: Any) -> Any:

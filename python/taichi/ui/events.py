@@ -9,7 +9,8 @@ from typing import Any
 EventType = enum.Enum("EventType", "Move Press Release", start=0)
 
 _MODIFIERS = ("Shift", "Alt", "Control")
-_MAX_WAITING = 10_000  # Many programs never read their events.
+MAX_WAITING = 10_000  # Many programs never read their events.
+DELTA_PER_NOTCH = 120
 
 
 @dataclasses.dataclass
@@ -41,7 +42,7 @@ class EventQueue:
 
     def add(self, event: Event) -> None:
         self._waiting.append(event)
-        if len(self._waiting) > _MAX_WAITING:
+        if len(self._waiting) > MAX_WAITING:
             self.take()
 
     def take(self) -> Event:

@@ -6,9 +6,6 @@ from typing import NamedTuple
 from taichi.ui import events
 from taichi.ui.constants import CAPSLOCK, PRESS, RELEASE
 
-_MAX_WAITING = 10_000  # Many programs never read their events.
-_NOTCH = 120
-
 
 class Event(NamedTuple):
     key: str
@@ -19,7 +16,7 @@ class Inputs:
     def __init__(self) -> None:
         self.cursor: tuple[float, ...] = (0.0, 0.0)
         self.held: set[str] = set()
-        self._waiting: collections.deque[Event] = collections.deque(maxlen=_MAX_WAITING)
+        self._waiting: collections.deque[Event] = collections.deque(maxlen=events.MAX_WAITING)
         self.forget_latest()
 
     def forget_latest(self) -> None:
@@ -31,7 +28,8 @@ class Inputs:
     def add(self, event: events.Event) -> None:
         self.cursor = event.pos
         self.wheel = [
-            turn + more / _NOTCH for turn, more in zip(self.wheel, event.delta, strict=True)
+            turn + more / events.DELTA_PER_NOTCH
+            for turn, more in zip(self.wheel, event.delta, strict=True)
         ]
         key = (
             CAPSLOCK
@@ -46,7 +44,7 @@ class Inputs:
             self.tapped.add(key)
             self._waiting.append(Event(key, PRESS))
 
-    def take(self, tag: str | None, most: int = _MAX_WAITING) -> list[Event]:
+    def take(self, tag: str | None, most: int = events.MAX_WAITING) -> list[Event]:
         """Events of the other kind go on waiting."""
         if tag not in (None, PRESS, RELEASE):
             raise ValueError(f"The tag is ti.ui.PRESS, ti.ui.RELEASE or None, not {tag!r}.")

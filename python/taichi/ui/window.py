@@ -4,9 +4,8 @@ import math
 import time
 
 from taichi.lang.exception import TaichiRuntimeError
-from taichi.ui.events import Event, EventType
+from taichi.ui.events import DELTA_PER_NOTCH, Event, EventType
 
-_DELTA_PER_NOTCH = 120
 _SECONDS_PER_TITLE = 0.5
 
 
@@ -53,7 +52,7 @@ class ScreenWindow:
                 EventType(kind),
                 key,
                 tuple(cursor),
-                tuple(round(_DELTA_PER_NOTCH * n) for n in wheel),
+                tuple(round(DELTA_PER_NOTCH * n) for n in wheel),
             )
             for kind, key, cursor, wheel in self.native.take_events()
         ]

@@ -70,17 +70,13 @@ class TaskEmitter : public Emitter {
     return memory;
   }
 
-  static int64_t bytes_of(const ir::Buffer& buffer) {
-    return buffer.span().value_or(0) * ir::Type(buffer.type).bytes();
-  }
-
   Value* base_of(const ir::Buffer& buffer) {
     if (buffer.storage == ir::Storage::passed) return parameter(kPassed);
     Value*& base = bases_[buffer.id];
     if (base == nullptr) {
       const llvm::IRBuilderBase::InsertPointGuard guard(b_);
       b_.SetInsertPoint(prologue_end_);
-      base = buffer.slot < 0 ? allocate(bytes_of(buffer))
+      base = buffer.slot < 0 ? allocate(buffer.bytes())
                              : b_.CreateLoad(b_.getPtrTy(), slot(kFrame, buffer.slot));
     }
     return pieces_.import(base);
@@ -113,7 +109,7 @@ class TaskEmitter : public Emitter {
       case OpKind::set: return b_.CreateStore(to_memory(get(op.operands[0])), slot(kFrame, op.imm));
       case OpKind::declare:
         if (op.imm == ir::kUnfilled) return nullptr;
-        return b_.CreateMemSet(base_of(*op.buffer), b_.getInt8(0), bytes_of(*op.buffer), {});
+        return b_.CreateMemSet(base_of(*op.buffer), b_.getInt8(0), op.buffer->bytes(), {});
       case OpKind::prefetch: {
         llvm::Type* const element = memory_type(op.buffer->type);
         Value* const address = b_.CreateGEP(element, base_of(*op.buffer), get(op.operands[0]));

@@ -79,10 +79,6 @@ class TaskEmitter : public Emitter {
   int64_t local_bytes() const { return local_bytes_; }
 
  private:
-  static int64_t bytes_of(const ir::Buffer& buffer) {
-    return buffer.span().value_or(0) * ir::Type(buffer.type).bytes();
-  }
-
   Value* call(intrinsic::ID id, const Values& arguments = {}) {
     return b_.CreateIntrinsic(id, {}, arguments);
   }
@@ -100,7 +96,7 @@ class TaskEmitter : public Emitter {
   Value* base_of(const ir::Buffer& buffer) {
     if (buffer.storage == ir::Storage::passed) return function_.getArg(kPassed);
     if (buffer.slot >= 0) return global(read_slot(buffer.slot, ir::Scalar::u64));
-    if (buffer.storage != ir::Storage::block) return allocate(bytes_of(buffer));
+    if (buffer.storage != ir::Storage::block) return allocate(buffer.bytes());
     if (is_routine_) throw ir::Refusal("a function that recurses cannot make a shared array");
     // Only dynamic shared memory may exceed 48 KiB, so all of it is.
     llvm::Module& module = *function_.getParent();
@@ -112,7 +108,7 @@ class TaskEmitter : public Emitter {
       arena->setAlignment(llvm::Align(16));
     }
     const int64_t start =
-        std::exchange(shared_bytes_, shared_bytes_ + (bytes_of(buffer) + 15) / 16 * 16);
+        std::exchange(shared_bytes_, shared_bytes_ + (buffer.bytes() + 15) / 16 * 16);
     return b_.CreateConstGEP1_64(b_.getInt8Ty(), arena, start);
   }
 
@@ -146,7 +142,7 @@ class TaskEmitter : public Emitter {
       case OpKind::set: return b_.CreateStore(to_memory(get(op.operands[0])), slot_address(op.imm));
       case OpKind::declare:
         if (op.buffer->storage != ir::Storage::local) return nullptr;
-        return b_.CreateMemSet(bases_[op.buffer->id], b_.getInt8(0), bytes_of(*op.buffer),
+        return b_.CreateMemSet(bases_[op.buffer->id], b_.getInt8(0), op.buffer->bytes(),
                                llvm::Align(8));
       case OpKind::call:
         return b_.CreateCall(routine_function(*function_.getParent(), op.imm),

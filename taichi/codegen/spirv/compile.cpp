@@ -99,6 +99,8 @@ class Emitter {
     for (size_t side = 0; side < 2; ++side) {
       const Op& product = *sum.operands[side];
       if (product.kind != mul || uses_[product.id] != 1 || product.block != sum.block) continue;
+      // Mesa 22.3 drops the whole product then, even if it is NaN.
+      if (product.operands[1]->is_constant() && product.operands[1]->real() == 0) continue;
       Id factor = get(product.operands[0]);
       Id other = get(sum.operands[1 - side]);
       Id& subtracted = side == 0 ? other : factor;

@@ -57,7 +57,7 @@ Memory::Memory(Module& module, const GpuTask& task)
     has_barriers_ |= op.kind == OpKind::barrier;
     if (op.buffer == nullptr) return;
     if (op.kind == OpKind::declare && storage_of(*op.buffer) == spv::StorageClassFunction)
-      local_bytes += op.buffer->span().value_or(1) * ir::Type(op.buffer->type).bytes();
+      local_bytes += op.buffer->bytes();
     require_local_room(local_bytes);
     if (bases_[op.buffer->id] == 0) add_buffer(*op.buffer);
     if (op.kind == OpKind::atomic || op.kind == OpKind::swap_if) contended_[op.buffer->id] = true;

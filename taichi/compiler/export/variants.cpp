@@ -13,6 +13,7 @@
 #include "taichi/ir/error.h"
 #include "taichi/ir/text.h"
 #include "taichi/ir/verify.h"
+#include "taichi/runtime/cuda/open.h"
 #include "taichi/runtime/embed/open.h"
 
 namespace taichi::compiler {
@@ -121,7 +122,7 @@ class Compiler {
     const Lowered lowered =
         lower_for(cuda_machine(embed::kLargeBlockSize, 48 << 10, options_.stack_bytes));
     const auto compile = [](const codegen::GpuTask& task) {
-      return codegen::cuda::compile(task, embed::kOldestCapability, {});
+      return codegen::cuda::compile(task, runtime::cuda::kOldestCapability, {});
     };
     made_.list.push_back({{embed::kOldestCuda}, lowered.kernel, each_binary(lowered, compile)});
     return std::move(made_);

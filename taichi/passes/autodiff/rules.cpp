@@ -1,6 +1,7 @@
 #include "taichi/passes/autodiff/rules.h"
 
 #include "taichi/passes/autodiff/no_derivative.h"
+#include "taichi/passes/formula.h"
 
 namespace taichi::passes::autodiff {
 
@@ -10,30 +11,13 @@ namespace {
 
 using enum OpKind;
 
-// Lets the rules be written as formulas.
-struct Real {
-  ir::Builder* b;
-  Op* op;
+Formula only_if(Formula test, Formula term) { return test.choose(term, term.like(-0.0)); }
 
-  Real like(double number) const { return {b, b->real(op->type, number)}; }
-  Real apply(OpKind kind) const { return {b, b->apply(kind, op)}; }
-  Real apply(OpKind kind, Real other) const { return {b, b->apply(kind, op, other.op)}; }
-  Real only_if(Real test) const { return {b, b->select(test.op, op, like(-0.0).op)}; }
-  Real is_not(double number) const { return apply(ne, like(number)); }
-
-  Real operator-() const { return apply(neg); }
-  Real operator+(Real other) const { return apply(add, other); }
-  Real operator-(Real other) const { return apply(sub, other); }
-  Real operator*(Real other) const { return apply(mul, other); }
-  Real operator/(Real other) const { return apply(div, other); }
-};
-
-Real formula(ir::Builder& b, const Applied& op, size_t k, Real seed) {
-  const Real x{&b, op.operands.front()};
-  const Real y{&b, op.operands.back()};
-  const Real result{&b, op.result};
-  const Real one = result.like(1);
-  const Real zero = result.like(0);
+Formula rule(ir::Builder& b, const Applied& op, size_t k, Formula seed) {
+  const Formula x{b, op.operands.front()};
+  const Formula y{b, op.operands.back()};
+  const Formula result{b, op.result};
+  const Formula one = result.like(1);
   switch (op.kind) {
     case cast:
     case add: return seed;
@@ -41,10 +25,12 @@ Real formula(ir::Builder& b, const Applied& op, size_t k, Real seed) {
     case sub: return k == 0 ? seed : -seed;
     case mul: return seed * (k == 0 ? y : x);
     case div: return k == 0 ? seed / y : -(seed / y * result);
-    case abs: return seed.only_if(zero.apply(lt, x)) - seed.only_if(x.apply(lt, zero));
+    case abs: return only_if(x > 0, seed) - only_if(x < 0, seed);
     case min:
-    case max: return seed.only_if(result.apply(k == 0 ? ne : eq, y));  // A tie goes to the second.
-    case select: return seed.only_if(k == 1 ? x : x.apply(bit_not));
+    case max:  // A tie goes to the one that was written second.
+      return op.imm == kSwapped ? only_if(k == 0 ? result == x : result != x, seed)
+                                : only_if(k == 0 ? result != y : result == y, seed);
+    case select: return only_if(k == 1 ? x : x.apply(bit_not), seed);
     case sqrt: return seed / (result + result);
     case exp: return seed * result;
     case log: return seed / x;
@@ -56,8 +42,8 @@ Real formula(ir::Builder& b, const Applied& op, size_t k, Real seed) {
     case acos: return -(seed / ((one - x) * (one + x)).apply(sqrt));
     case atan2: return seed * (k == 0 ? y : -x) / (x * x + y * y);
     case pow:
-      return k == 0 ? (seed * y * x.apply(pow, y - one)).only_if(y.is_not(0))
-                    : (seed * result * x.apply(log)).only_if(x.is_not(0));
+      return k == 0 ? only_if(y != 0, seed * y * x.apply(pow, y - one))
+                    : only_if(x != 0, seed * result * x.apply(log));
     case bit_cast:
       throw NoDerivative("this float is made from the bits of one that has a derivative",
                          {static_cast<int>(op.imm)});
@@ -81,12 +67,12 @@ bool passes_variation(const Op& op, const Op& operand) {
 }
 
 Op* chain(ir::Builder& b, const Applied& op, size_t k, Op* seed, bool is_idle) {
-  const Real term = formula(b, op, k, {&b, seed});
+  const Formula term = rule(b, op, k, {b, seed});
   const bool scales = op.kind == mul || ir::info(op.kind).typing == ir::Typing::real;
   const bool by_constant = (op.kind == mul || op.kind == div) && k == 0 &&
                            op.operands[1]->is_constant() && op.operands[1]->real() != 0;
   const bool guarded = (is_singular(op.kind) || (is_idle && scales)) && !by_constant;
-  return guarded ? term.only_if(Real{&b, seed}.is_not(0)).op : term.op;
+  return guarded ? only_if(Formula(b, seed) != 0, term).op() : term.op();
 }
 
 Op* detach(ir::Builder& b, Op* value) {

@@ -2,7 +2,7 @@
 //
 //   check failed, x    becomes    if failed and no fault came first: mailbox[fault] = tag, site, x
 //
-// Runs last, as watch_loops adds checks.
+// Runs after watch_loops, which adds checks.
 #include "taichi/passes/gpu/lower_reports.h"
 
 #include "taichi/ir/error.h"

@@ -125,7 +125,7 @@ void choose_lanes(Task& task, int register_bits) {
       row == INT64_MAX ? loop->body().params.size() == 1 : row >= kMinDoubledRow;
   if (has_long_rows && task.kind == TaskKind::plain &&
       gains_from_two_registers(task.function, *loop, lanes))
-    lanes *= 2;
+    lanes = std::min(2 * lanes, ir::kMaxLanes);
   task.lanes = lanes;
   task.aligned = is_aligned(*loop, lanes);
   task.ragged = row % lanes != 0;

@@ -177,7 +177,10 @@ Shape LaneShapes::infer_integer(const Op& op) const {
       return large && x.stride == 1 ? with_stride(at_best_likely, 0) : kVarying;
     }
     case OpKind::cast: {
-      const bool may_wrap = op.type.bits() > left.type.bits() && op.imm != kNoWrap &&
+      // An index that starts out of bounds must not wrap back into them.
+      const bool is_promised =
+          op.imm == kNoWrap && x.stride >= 0 && x.stride <= INT32_MAX / kMaxLanes;
+      const bool may_wrap = op.type.bits() > left.type.bits() && !is_promised &&
                             (left.kind != OpKind::param || left.owner->kind != OpKind::parallel);
       return with_stride(may_wrap ? at_best_likely : x.kind, x.stride);
     }

@@ -83,7 +83,7 @@ void limit_lanes(Task& task) {
       task.ordered = true;
       task.scalar_because = "it uses the result of an atomic";
     } else if (op.kind == OpKind::declare) {
-      local_bytes += op.buffer->span().value_or(0) * Type(op.buffer->type).bytes();
+      local_bytes += op.buffer->bytes();
     }
   });
   if (local_bytes > kMaxLocalBytes) task.scalar_because = "its local arrays are large";

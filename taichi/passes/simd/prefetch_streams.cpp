@@ -45,7 +45,7 @@ void prefetch_streams(Task& task) {
   ir::walk(loop.body(), [&](const Op& op) {
     if (!op.is_access() || shapes[op.indices()[0]].stride != 1) return;
     const int64_t size = Type(op.buffer->type).bytes();
-    if (op.buffer->span().value_or(0) * size < kMinBufferBytes) return;
+    if (op.buffer->bytes() < kMinBufferBytes) return;
     if (streams.emplace(op.buffer, op.imm * size / kStreamBytes).second) leaders.insert(&op);
   });
   if (leaders.size() >= kMinStreams) task.function = Prefetcher(task, std::move(leaders)).run();

@@ -10,7 +10,6 @@ namespace {
 constexpr auto kReviewPeriod = std::chrono::milliseconds(100);
 // A heap that is emptied keeps this much, as it is likely to fill again.
 constexpr int64_t kKeptBytes = 256 << 20;
-constexpr int64_t kHugePage = 2 << 20;
 
 int64_t bytes_to_reserve(const HeapPlan& plan) {
   if (plan.fixed_bytes() > HeapHeader::kMaxBytes) throw std::bad_alloc();

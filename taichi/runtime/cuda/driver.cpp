@@ -12,8 +12,6 @@
 namespace taichi::runtime::cuda {
 namespace {
 
-constexpr int kOldestCapability = 70;
-
 // The device's primary context, which PyTorch and others share.
 class Connection {
  public:

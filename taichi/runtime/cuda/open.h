@@ -5,6 +5,8 @@
 
 namespace taichi::runtime::cuda {
 
+inline constexpr int kOldestCapability = 70;
+
 struct Opened {
   std::shared_ptr<gpu::Driver> driver;
   int capability;  // Such as 90.

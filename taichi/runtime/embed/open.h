@@ -31,7 +31,6 @@ struct Opened {
 inline constexpr int kLargeBlockSize = 1024;
 inline constexpr int64_t kLargeBlockBytes = 32 << 10;
 inline constexpr const char* kLargeBlocks = "workgroups of 1024 threads and 32 KiB";
-inline constexpr int kOldestCapability = 70;
 inline constexpr const char* kOldestCuda = "compute capability 7.0";
 
 using Opener = void(const Options& options, const Description& description, Opened& opened);

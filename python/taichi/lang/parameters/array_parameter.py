@@ -4,7 +4,7 @@ import math
 import struct
 from typing import Any, NamedTuple
 
-from taichi.lang.dtype import BY_CODE, i32
+from taichi.lang.dtype import BY_CODE, DataType, i32
 from taichi.lang.exception import TaichiArrayTypeError, TaichiIndexError
 from taichi.lang.parameters.annotations import NdarrayType
 from taichi.lang.storage.layout import MAX_AXES
@@ -28,6 +28,21 @@ class Signature(NamedTuple):
     writable: int
     is_ndarray: int
     overlaps: int
+
+    @classmethod
+    def of(
+        cls,
+        dtype: DataType,
+        axes: int,
+        components: tuple[int, ...] | None,
+        is_ndarray: bool = False,
+    ) -> "Signature":
+        """Of a writable array that overlaps no other. Without `components` it may have any size."""
+        rows, columns = (*(components or ()), 0, 0)[:2]
+        layout = _COMPACT_ROWS if components is None else _COMPACT
+        return cls(
+            dtype.code, axes, len(components or ()), rows, columns, layout, 1, is_ndarray, -1
+        )
 
     @classmethod
     def unpack(cls, data: bytes) -> list["Signature"]:

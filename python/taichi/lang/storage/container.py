@@ -157,11 +157,9 @@ class Container(_core.Cells, Shareable):
 
     def _read_at(self, byte_offset: int) -> Any:
         """The base class has found a vector or matrix, so far into the allocation."""
-        require_python_scope("Python's indexing of a field")
         return Tensor.view(self._layout.element_at(byte_offset, self._element_shape))
 
     def _write_at(self, byte_offset: int, element: Any) -> None:
-        require_python_scope("Python's indexing of a field")
         self._layout.element_at(byte_offset, self._element_shape)[...] = self._as_element(element)
 
     def _read(self, key: Any) -> Any:

@@ -252,6 +252,14 @@ def _truncate(x: Any) -> Value:
     return select(x < 0, unary("ceil", x), unary("floor", x))
 
 
+def _remainder(a: Any, b: Any, quotient: Value, sign: Any) -> Value:
+    """If the quotient was rounded up to a whole number, the rest is zero, not beyond it."""
+    rest = a - b * quotient
+    overshoots = ((rest < 0) & (sign > 0)) | ((rest > 0) & (sign < 0))
+    without_derivative = emit("bit_cast", rest.dtype, emit("bit_cast", rest.dtype.unsigned, rest))
+    return select(overshoots, rest - without_derivative, rest)
+
+
 def _power_by_squaring(base: Value, exponent: int) -> Value:
     if exponent < 2:
         return base if exponent else cast(1, base.dtype)
@@ -297,9 +305,9 @@ BINARY: dict[str, Rule] = {
     "rshift": _shift("shr", ">>"),
     "truediv": _true_divide,
     "floordiv": _division("floor_div", lambda a, b: unary("floor", a / b)),
-    "mod": _division("mod", lambda a, b: a - b * unary("floor", a / b)),
+    "mod": _division("mod", lambda a, b: _remainder(a, b, unary("floor", a / b), b)),
     "raw_div": _division("div", _true_divide),
-    "raw_mod": _division("rem", lambda a, b: a - b * _truncate(a / b)),
+    "raw_mod": _division("rem", lambda a, b: _remainder(a, b, _truncate(a / b), a)),
     "pow": _power,
     "atan2": _atan2,
 }
