@@ -46,8 +46,8 @@ bool Extremes::same_value(const Op& a, const Op& b) const {
 bool Extremes::same_value(const Op& a, const Op& b, int& budget) const {
   if (&a == &b) return true;
   if (a.kind != b.kind || a.type != b.type || a.imm != b.imm || a.buffer != b.buffer) return false;
-  const bool repeatable = a.kind == load ? !written_.contains(a.buffer) ||
-                                               (a.is_inside(body_) && b.is_inside(body_) &&
+  const bool repeatable = a.kind == load ? a.is_inside(body_) && b.is_inside(body_) &&
+                                               (!written_.contains(a.buffer) ||
                                                 writes_before_.at(&a) == writes_before_.at(&b))
                                          : a.is_pure() && !a.operands.empty();
   return repeatable && --budget > 0 && same_values(a.operands, b.operands, budget);

@@ -213,6 +213,14 @@ def test_a_remainder_of_floats_never_has_the_wrong_sign(sign):
     assert (abs(out) < 0.1001).all()
 
 
+def test_mod_promotes_before_it_converts():
+    @ti.kernel
+    def seconds(time: int, minute: ti.f64) -> tuple[ti.f64, ti.f64]:
+        return ti.math.mod(time, minute), ti.math.mod(time, 60) / 2
+
+    assert seconds(1_700_000_001, 60) == (21, 10.5)
+
+
 def test_an_empty_sum_is_a_positive_zero():
     @ti.kernel
     def total(n: int) -> float:

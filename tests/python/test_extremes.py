@@ -62,6 +62,22 @@ def test_a_store_that_may_lower_the_place_stays_a_store(body, expected, import_s
     assert program.run(np.zeros(1, np.float32), np.zeros(1, np.float32)) == expected
 
 
+def test_a_load_before_the_loop_is_not_one_inside_it():
+    limit, best = ti.field(int, ()), ti.field(int, ())
+
+    @ti.kernel
+    def run(n: int):
+        earlier = limit[None]
+        limit[None] = 1
+        for _ in range(n):
+            if earlier > best[None]:
+                best[None] = limit[None]
+
+    limit[None], best[None] = 10, 5
+    run(4)
+    assert best[None] == 1
+
+
 def test_a_loop_that_passes_a_vector_along_is_serial(arch):
     @ti.kernel
     def run(n: int) -> ti.types.vector(6, ti.u32):

@@ -136,7 +136,7 @@ def fract(x: Any) -> Any:
 @takes_vectors
 def mod(x: Any, y: Any) -> Any:
     """The remainder with the sign of y, as a float."""
-    return x / 1 % y
+    return x % y / 1
 
 
 def sign(x: Any) -> Any:
