@@ -60,7 +60,7 @@ class Demoter : public Rewriter {
     }
     const std::vector<int> uses = ir::count_uses(source_);
     const bool deactivates = ir::has_hidden_writes(loop->body());
-    Dependence dependence(source_, *loop);
+    Dependence dependence(source_, *loop, Dependence::Lengths::doubted);
     for (const Accesses& group : group_accesses(loop->body())) {
       if (std::ranges::none_of(group, &Op::is_write) || dependence.is_private(group)) continue;
       const bool copied =

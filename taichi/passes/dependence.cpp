@@ -68,8 +68,8 @@ void Dependence::Affine::add(const Op* value, Wide factor, int& budget) {
   terms[value] += factor;
 }
 
-Dependence::Dependence(const Function& task, const Op& loop)
-    : body_(loop.body()), same_in_row_(task.op_count()) {
+Dependence::Dependence(const Function& task, const Op& loop, Lengths lengths)
+    : body_(loop.body()), lengths_(lengths), same_in_row_(task.op_count()) {
   for (const Op* index : body_.params) same_in_row_[index->id] = index != body_.params.back();
   walk(body_, [&](const Op& op) {
     same_in_row_[op.id] = op.is_pure() && std::ranges::all_of(op.operands, [&](const Op* operand) {
@@ -110,13 +110,16 @@ void Dependence::mark_separated_axes(const Accesses& accesses, size_t axis,
   for (size_t k = 0; k < body_.params.size(); ++k) {
     if (const Wide step = magnitude(first.coefficient(body_.params[k]))) steps.emplace(step, k);
   }
+  // On its way around, an index leaves the bounds. That is reported if every iteration writes.
+  const auto always_writes = [&](const Op* op) { return op->is_write() && op->block == &body_; };
+  const bool is_trusted =
+      lengths_ == Lengths::trusted || std::ranges::any_of(accesses, always_writes);
   Wide reach = spread ? spread->high - spread->low : 0;
   for (const auto& [step, k] : steps) {
     if (step <= reach) return;
     const Range& range = body_.params[k]->range;
     reach += step * (range.high - range.low);
-    // A loop whose length is not known is trusted not to run its index around all 2^32 values.
-    if (reach >= kModulus && constant_trips(*body_.owner, k)) return;
+    if (reach >= kModulus && (!is_trusted || constant_trips(*body_.owner, k))) return;
   }
   for (const auto& step : steps) separated[step.second] = true;
 }

@@ -12,7 +12,10 @@ namespace taichi::passes {
 
 class Dependence {
  public:
-  Dependence(const ir::Function& task, const ir::Op& loop);
+  // A loop whose length is not known might run a scaled index around all 2^32 values.
+  enum class Lengths : uint8_t { trusted, doubted };
+
+  Dependence(const ir::Function& task, const ir::Op& loop, Lengths lengths = Lengths::trusted);
 
   // Whether every element that these accesses write is reached by one iteration alone.
   bool is_private(const Accesses& accesses);
@@ -34,6 +37,7 @@ class Dependence {
   void mark_separated_axes(const Accesses& accesses, size_t axis, std::vector<bool>& separated);
 
   const ir::Block& body_;
+  Lengths lengths_;
   std::vector<bool> same_in_row_;  // For values of the body: equal along the last axis.
   std::map<const ir::Op*, Affine> forms_;
 };

@@ -47,7 +47,7 @@ class Holder : public Rewriter {
     const Op* const loop = task.loop();
     const Block& body = loop != nullptr ? loop->body() : source_.body();
     std::optional<Dependence> dependence;
-    if (loop != nullptr) dependence.emplace(source_, *loop);
+    if (loop != nullptr) dependence.emplace(source_, *loop, Dependence::Lengths::doubted);
     for (const Accesses& group : group_accesses(body)) {
       const Buffer& buffer = *group[0]->buffer;
       const bool is_plain = !buffer.tree && (buffer.storage == ir::Storage::field ||

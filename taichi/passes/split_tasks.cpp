@@ -11,6 +11,14 @@ namespace {
 
 constexpr int kMaxRecomputedOps = 48;
 
+// Such a serial loop ends its task, so that the next can use the blocks again.
+bool frees_blocks(const Op& top) {
+  bool found = false;
+  if (top.is_loop() && top.kind != OpKind::parallel)
+    ir::walk(top.body(), [&](const Op& op) { found = found || op.kind == OpKind::deactivate; });
+  return found;
+}
+
 class Splitter : public Rewriter {
  public:
   Splitter(const Function& kernel, int slots)
@@ -23,7 +31,7 @@ class Splitter : public Rewriter {
     for (const Op* top : kernel.body().ops) {
       const int step = top->kind == OpKind::parallel ? 1 : 0;
       survey(*top, stretch + step);
-      stretch += 2 * step;
+      stretch += 2 * step + (frees_blocks(*top) ? 1 : 0);
     }
   }
 
@@ -37,6 +45,7 @@ class Splitter : public Rewriter {
       copy(*op);
       pass_on(op);
       for (const Op* result : op->results) pass_on(result);
+      if (frees_blocks(*op)) finish_serial_task();
     }
     finish_serial_task();
     return std::move(tasks_);

@@ -374,3 +374,17 @@ def test_a_value_that_is_used_after_its_element_is_overwritten(dtype, init_each_
     x.fill(2)
     drain(2)
     assert sums.to_numpy().tolist() == [42, 0, 0, 0]
+
+
+@pytest.mark.only_on("cpu")
+def test_an_update_stays_atomic_if_its_index_may_wrap_around():
+    y = ti.field(int, 1)
+
+    @ti.kernel
+    def count(n: int):
+        for i in range(n):
+            if i * 2**24 == 0:
+                y[i * 2**24] += 1
+
+    count(2**26)
+    assert y[0] == 2**18

@@ -609,3 +609,22 @@ def test_a_loop_over_a_hash_node_must_be_outermost():
 
     with pytest.raises(ti.TaichiSyntaxError, match="cannot lie in another loop"):
         nested()
+
+
+@pytest.mark.only_on("cpu")
+def test_a_serial_loop_reuses_the_blocks_that_the_last_one_freed():
+    x, block = ti.field(int), ti.root.pointer(ti.i, 1)
+    block.dense(ti.i, 1 << 18).place(x)
+
+    @ti.kernel
+    def refill() -> int:
+        total = 0
+        for _ in ti.static(range(2)):
+            ti.loop_config(serialize=True)
+            for step in range(400):
+                x[0] += step
+                total += x[0]
+                ti.deactivate(block, 0)
+        return total
+
+    assert refill() == 2 * sum(range(400))
