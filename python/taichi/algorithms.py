@@ -28,10 +28,11 @@ def parallel_sort(keys: Any, values: Any = None) -> None:
     if values is None:
         keys.from_numpy(np.sort(entries))
         return
-    if values.shape != keys.shape:
+    if len(values.shape) != 1 or values.shape < keys.shape:
         raise ValueError(f"The keys have the shape {keys.shape}, but the values {values.shape}.")
     order = np.argsort(entries, kind="stable")
-    values.from_numpy(_permuted(values.to_numpy(), order))
+    whole_order = np.concatenate([order, np.arange(len(order), values.shape[0])])
+    values.from_numpy(_permuted(values.to_numpy(), whole_order))
     keys.from_numpy(entries[order])
 
 

@@ -284,3 +284,27 @@ def test_a_large_copy_raises_whichever_thread_fails():
     source[-1] = "no number"
     with pytest.raises(ValueError, match="no number"):
         copy_into(np.zeros(source.shape), source)
+
+
+def test_a_builder_and_a_struct_field_take_taichis_keywords():
+    pairs, builder = ti.Struct.field({"a": int}), ti.FieldsBuilder()
+    builder.dense(indices=ti.i, dimensions=2).place(pairs)
+    builder.finalize()
+    pairs.from_numpy(array_dict={"a": np.array([3, 4])})
+    assert pairs[1].a == 4
+    assert ti.ndrange((1, 3), *pairs.shape).dimensions == [2, 2]
+
+
+def test_a_scalar_field_is_copied_to_each_component():
+    vectors, scalars = ti.Vector.field(2, int, 2), ti.field(int, 2)
+    scalars.from_numpy(np.array([1, 2]))
+    vectors.copy_from(scalars)
+    assert vectors.to_numpy().tolist() == [[1, 1], [2, 2]]
+
+
+def test_a_sort_leaves_the_values_beyond_its_keys():
+    keys, values = ti.field(int, 3), ti.field(int, 5)
+    keys.from_numpy(-np.arange(3))
+    values.from_numpy(np.arange(5))
+    ti.algorithms.parallel_sort(keys, values)
+    assert values.to_numpy().tolist() == [2, 1, 0, 3, 4]

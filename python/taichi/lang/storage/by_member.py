@@ -82,14 +82,14 @@ class ByMember(Container):
         """A dict with a copy of each member as a Paddle tensor."""
         return self._export("to_paddle", place)
 
-    def from_numpy(self, arr: Any) -> None:
+    def from_numpy(self, array_dict: Any) -> None:
         """Copies in an array for each member, by name."""
-        self._import("from_numpy", arr)
+        self._import("from_numpy", array_dict)
 
-    def from_torch(self, arr: Any) -> None:
+    def from_torch(self, array_dict: Any) -> None:
         """Like `from_numpy`, for PyTorch tensors."""
-        self._import("from_torch", arr)
+        self._import("from_torch", array_dict)
 
-    def from_paddle(self, arr: Any) -> None:
+    def from_paddle(self, array_dict: Any) -> None:
         """Like `from_numpy`, for Paddle tensors."""
-        self._import("from_paddle", arr)
+        self._import("from_paddle", array_dict)

@@ -255,7 +255,10 @@ class Container(_core.Cells, Shareable):
             require_python_scope("`copy_from`")
             if self.shape == other.shape and self._on_device.copy_from(other._layout):
                 return
-        self.from_numpy(other._read_all())
+        entries = other._read_all()
+        if self._element_shape and not other._element_shape and self.shape == other.shape:
+            entries = np.multiply.outer(entries, np.ones(self._element_shape, entries.dtype))
+        self.from_numpy(entries)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         array = super().__array__(dtype, copy)

@@ -4,6 +4,7 @@ Each child of a root is laid out when one of its fields is first used, in memory
 """
 
 import dataclasses
+import functools
 import math
 import weakref
 from collections.abc import Iterator
@@ -340,8 +341,25 @@ class SNodeTree:
                 self._tops.pop()._reset()
 
 
+def _renaming(method: Any, first: str) -> Any:
+    """The method, whose first parameter has another name."""
+
+    @functools.wraps(method)
+    def renamed(self: SNode, *args: Any, **kwargs: Any) -> Any:
+        given = (kwargs.pop(first),) if first in kwargs else ()
+        return method(self, *given, *args, **kwargs)
+
+    return renamed
+
+
 class FieldsBuilder(SNode):
     """A root of its own, whose fields can be destroyed together."""
+
+    dense = _renaming(SNode.dense, "indices")
+    pointer = _renaming(SNode.pointer, "indices")
+    bitmasked = _renaming(SNode.bitmasked, "indices")
+    quant_array = _renaming(SNode.quant_array, "indices")
+    dynamic = _renaming(SNode.dynamic, "index")
 
     def __init__(self) -> None:
         super().__init__(None, {})

@@ -36,6 +36,11 @@ class ndrange:  # noqa: N801 (it is used like `range`)
                 )
             self.bounds.append((_bound(pair[0]), _bound(pair[1])))
 
+    @property
+    def dimensions(self) -> list[Any]:
+        """The length of each axis."""
+        return [end - begin for begin, end in self.bounds]
+
     def __iter__(self) -> Iterator[tuple[int, ...]]:
         return itertools.product(*(range(begin, end) for begin, end in self.bounds))
 
