@@ -50,7 +50,8 @@ bool Extremes::same_value(const Op& a, const Op& b, int& budget) const {
                                                (!written_.contains(a.buffer) ||
                                                 writes_before_.at(&a) == writes_before_.at(&b))
                                          : a.is_pure() && !a.operands.empty();
-  return repeatable && --budget > 0 && same_values(a.operands, b.operands, budget);
+  --budget;
+  return repeatable && budget > 0 && same_values(a.operands, b.operands, budget);
 }
 
 bool Extremes::same_values(std::span<Op* const> a, std::span<Op* const> b, int& budget) const {
@@ -62,7 +63,8 @@ bool Extremes::is_fixed(const Op& value, int& budget) const {
   if (!value.is_inside(body_)) return true;
   const bool repeatable = value.kind == load ? !written_.contains(value.buffer)
                                              : value.is_pure() && !value.operands.empty();
-  return repeatable && --budget > 0 &&
+  --budget;
+  return repeatable && budget > 0 &&
          std::ranges::all_of(value.operands, [&](const Op* x) { return is_fixed(*x, budget); });
 }
 
@@ -82,7 +84,8 @@ bool Extremes::reaches(const Op& value, const Op& store, OpKind kind, int& budge
     return is_old_value(*operand, store) || reaches(*operand, store, kind, budget);
   };
   const bool is_wide_enough = value.type.bits() >= store.value()->type.bits();
-  return (value.kind == kind || keeps_order(value)) && is_wide_enough && --budget > 0 &&
+  --budget;
+  return (value.kind == kind || keeps_order(value)) && is_wide_enough && budget > 0 &&
          std::ranges::any_of(value.operands, goes_on);
 }
 

@@ -199,6 +199,38 @@ def test_whole_quotients_of_floats_are_exact():
     assert (out[1:] == [3, 0, 3]).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nearly_whole_quotients_round_as_correct_ones_do(dtype):
+    @ti.kernel
+    def cells(a: ti.types.ndarray(), b: ti.types.ndarray(), out: ti.types.ndarray()):
+        for i in a:
+            out[i] = ti.floor(a[i] / b[i], ti.i32)
+
+    random = np.random.default_rng(0)
+    b = random.uniform(0.01, 3, 4000).astype(dtype)
+    a = b * (random.choice([-1, 1], 4000) * 2 ** random.uniform(0, 24, 4000)).round().astype(dtype)
+    out = np.empty(4000, np.int32)
+    cells(a, b, out)
+    np.testing.assert_array_equal(out, np.floor(a / b))
+
+
+@pytest.mark.filterwarnings("ignore:A float is stored")
+def test_updates_of_integers_by_floats_and_of_truths():
+    half = ti.math.vec2(0.5)
+
+    @ti.kernel
+    def run(n: int) -> tuple[int, ti.math.ivec2, bool]:
+        a, v, truth = n, ti.math.ivec2(n), n > 0
+        a *= np.float32(0.5)
+        v *= half
+        v *= [0.5, 1.5]
+        truth -= n > 0
+        return a, v, truth
+
+    a, v, truth = run(12)
+    assert (a, v.to_list(), truth) == (6, [3, 9], False)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_remainder_of_floats_never_has_the_wrong_sign(sign):
     @ti.kernel

@@ -422,6 +422,51 @@ def test_what_cannot_be_right_is_refused_with_its_line(statement, import_source)
         module.run.grad()
 
 
+POOL = """
+import taichi as ti
+
+x, y, z = (ti.field(float, 4, needs_grad=True) for _ in range(3))
+
+@ti.kernel
+def pool(n: int):
+    for i in range(2):
+        {before}
+        for j in range(n):
+            ti.atomic_max(y[i], x[2 * i + j]); {within}
+        {after}
+"""
+
+
+@pytest.mark.parametrize(
+    ("within", "after"),
+    [("", "y[i] += 1"), ("", "ti.atomic_min(y[i], 0.1)"), ("z[i] += y[i]", ""), ("y[i] -= 1", "")],
+)
+def test_an_extreme_that_its_loop_disturbs_is_refused(within, after, import_source):
+    module = import_source(POOL.format(before="", within=within, after=after))
+    with pytest.raises(ti.TaichiGradientError, match="overwrites"):
+        module.pool.grad(2)
+
+
+def test_an_extreme_may_be_started_and_read_in_its_loop(import_source):
+    module = import_source(POOL.format(before="y[i] = -9", within="", after="z[i] = 2 * y[i]"))
+    module.x.from_numpy(np.array([1.0, 2, 4, 3]))
+    with ti.ad.Tape() as tape:
+        module.pool(2)
+    module.z.grad.fill(1)
+    tape.grad()
+    assert module.x.grad.to_numpy().tolist() == [0, 2, 2, 0]
+
+
+def test_a_tape_copies_a_number_in_an_array():
+    x, loss, factor = variable([1]), variable(0), np.array(3.0)
+
+    @ti.kernel
+    def scale(factor: float):
+        loss[None] = factor * x[0]
+
+    assert gradient(x, loss, lambda: (scale(factor), factor.fill(7))).tolist() == [3]
+
+
 def test_one_array_as_input_and_output_is_refused():
     @ti.kernel
     def square(x: ti.types.ndarray(), y: ti.types.ndarray()):

@@ -49,13 +49,14 @@ def _fill(target: Any, number: float) -> None:
 
 
 def _as_it_is_now(given: Any) -> Any:
-    """A copy of a vector or a struct, which the caller may go on to change."""
+    """A copy of a number, a vector or a struct, which the caller may go on to change."""
     if type(given) in (int, float):
         return given
     if isinstance(given, Struct):
         members = {name: _as_it_is_now(given[name]) for name in given._members}
         return Struct._of(members, given._type, False)
-    return copy.deepcopy(given) if isinstance(given, Tensor) else given
+    is_number = isinstance(given, np.ndarray) and given.ndim == 0
+    return copy.deepcopy(given) if is_number or isinstance(given, Tensor) else given
 
 
 class Tape(Recorder):

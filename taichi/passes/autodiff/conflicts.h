@@ -12,6 +12,10 @@ inline bool always_apart(const ir::Op& a, const ir::Op& b, const ir::Op& loop) {
   return distinct_elements(a, b, &loop);
 }
 
+// Whether `second` may reach the element of `first` later on, in the same statement of the kernel's
+// top level. Other iterations of a parallel loop do not count.
+bool may_follow(const ir::Op& first, const ir::Op& second);
+
 class Conflicts {
  public:
   Conflicts(const ir::Function& kernel, const ir::Op& loop);

@@ -320,9 +320,25 @@ class ReverseMode : public TwinRewriter {
     }
   }
 
+  // Whether the element is changed in another way after this extreme, or is read before it is
+  // final. The ledger sees only what happens after the whole statement of the top level.
+  bool is_disturbed(const Op& extreme) const {
+    Accesses later;
+    ir::walk(source_.body(), [&](const Op& op) {
+      if (op.is_access() && may_follow(extreme, op)) later.push_back(&op);
+    });
+    return std::ranges::any_of(later, [&](const Op* op) {
+      if (op->is_write()) return op->kind != atomic || op->combiner != extreme.combiner;
+      return varies(op) && std::ranges::any_of(later, [&](const Op* write) {
+               return write->is_write() && may_follow(*op, *write);
+             });
+    });
+  }
+
   // Of all that were offered, one that equals the outcome has won.
   void undo_extreme(const Op& op) {
-    if (is_local(*op.buffer) && (!op.buffer->axes.empty() || last_write_[op.buffer->id] > op.id)) {
+    if (is_local(*op.buffer) ? !op.buffer->axes.empty() || last_write_[op.buffer->id] > op.id
+                             : is_disturbed(op)) {
       throw NoDerivative(kNeedsOldValue, {op.site});
     }
     Values place = get(op.operands);

@@ -36,6 +36,15 @@ Shape mixed(Shape a, Shape b) {
   return either(a, b.kind == Shape::uniform ? a : b);
 }
 
+// Whether the operand of a cast may wrap from one lane to the next, where its result would not.
+bool may_wrap(const Op& cast, Wide stride) {
+  const Op& operand = *cast.operands[0];
+  const bool is_counter = operand.kind == OpKind::param && operand.owner->kind == OpKind::parallel;
+  // An index that starts out of bounds must not wrap back into them.
+  const bool is_promised = cast.imm == kNoWrap && stride >= 0 && stride <= INT32_MAX / kMaxLanes;
+  return cast.type.bits() > operand.type.bits() && !is_counter && !is_promised;
+}
+
 }  // namespace
 
 // A cell of 3 is read as 4. Only a field has the padding for that, and a first cell for idle lanes.
@@ -176,14 +185,8 @@ Shape LaneShapes::infer_integer(const Op& op) const {
       const bool large = number >= (op.kind == OpKind::div ? kLargeDivisor : 4);
       return large && x.stride == 1 ? with_stride(at_best_likely, 0) : kVarying;
     }
-    case OpKind::cast: {
-      // An index that starts out of bounds must not wrap back into them.
-      const bool is_promised =
-          op.imm == kNoWrap && x.stride >= 0 && x.stride <= INT32_MAX / kMaxLanes;
-      const bool may_wrap = op.type.bits() > left.type.bits() && !is_promised &&
-                            (left.kind != OpKind::param || left.owner->kind != OpKind::parallel);
-      return with_stride(may_wrap ? at_best_likely : x.kind, x.stride);
-    }
+    case OpKind::cast:
+      return with_stride(may_wrap(op, x.stride) ? at_best_likely : x.kind, x.stride);
     default: return kVarying;
   }
 }
