@@ -366,3 +366,58 @@ def test_a_python_helper_cannot_touch_a_field_for_a_kernel():
         with pytest.raises(ti.TaichiSyntaxError, match="Python's indexing"):
             run(helper)
     assert x[0] == 1
+
+
+@pytest.mark.only_on("cpu", "cuda")
+def test_a_recursion_takes_the_members_of_an_element_by_reference():
+    counters = Counter.field(shape=1)
+
+    @ti.real_func
+    def count(counter: ti.template(), n: int):
+        if n > 0:
+            counter.count += 1
+            counters[0].steps[1] += 1
+            count(counter, n - 1)
+
+    @ti.kernel
+    def run():
+        for _ in range(2000):
+            count(counters[0], 3)
+
+    run()
+    assert (counters[0].count, counters[0].steps[1]) == (6000, 6000)
+
+
+def test_an_assigned_template_keeps_its_other_digits_and_has_no_alias():
+    @ti.kernel
+    def mark(a: ti.template(), b: ti.template()):
+        a[0] = b[0]
+
+    v = ti.Vector([0.0, 0.1])
+    mark(v, ti.Vector([2.0]))
+    assert v.to_list() == [2, 0.1]
+    with pytest.raises(ti.TaichiRuntimeError, match="two templates"):
+        mark(v, v)
+
+
+def test_a_frozen_dataclass_counts_by_the_types_of_its_members():
+    @dataclasses.dataclass(frozen=True)
+    class Setting:
+        parts: float
+
+    @ti.kernel
+    def share(n: int, setting: ti.template()) -> float:
+        return ti.raw_div(n, setting.parts)
+
+    assert [share(7, Setting(2)), share(7, Setting(2.0))] == [3, 3.5]
+
+
+def test_python_cannot_look_up_a_run_time_value():
+    table = {1: 7}
+
+    @ti.kernel
+    def find(n: int) -> int:
+        return table.get(n, -1)
+
+    with pytest.raises(ti.TaichiTypeError, match="known at compile time"):
+        find(1)

@@ -388,3 +388,36 @@ def test_an_update_stays_atomic_if_its_index_may_wrap_around():
 
     count(2**26)
     assert y[0] == 2**18
+
+
+def test_a_loop_cannot_hide_a_variable():
+    @ti.kernel
+    def last(n: int) -> int:
+        i = 0
+        for i in range(n):  # noqa: B007
+            pass
+        return i
+
+    with pytest.raises(ti.TaichiSyntaxError, match="a variable already"):
+        last(3)
+
+
+def test_a_loop_in_the_bounds_does_not_take_the_configuration():
+    @ti.func
+    def triangle(n):
+        total = 0
+        for k in range(n):
+            total += k
+        return total
+
+    @ti.kernel
+    def first_above(n: int) -> int:
+        found = 0
+        ti.loop_config(serialize=True)
+        for i in range(triangle(n)):
+            found = i
+            if i > 3:
+                break
+        return found
+
+    assert first_above(5) == 4

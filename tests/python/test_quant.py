@@ -348,3 +348,17 @@ def array_of(thing, count=4):
 def test_a_bad_declaration_says_what_is_wrong(declare, message):
     with pytest.raises((TypeError, ti.TaichiRuntimeError, ti.TaichiSyntaxError), match=message):
         declare()
+
+
+def test_a_quantised_vector_is_read_with_a_run_time_index():
+    q = ti.Vector.field(2, ti.types.quant.int(8))
+    word = ti.BitpackedFields(max_num_bits=32)
+    word.place(q)
+    ti.root.dense(ti.i, 1).place(word)
+
+    @ti.kernel
+    def swap(k: int) -> int:
+        q[0][k] = 5
+        return q[0][k] * 10 + q[0][1 - k]
+
+    assert swap(1) == 50

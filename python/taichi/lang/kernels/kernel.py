@@ -23,7 +23,7 @@ from taichi.lang.storage.twins import twin_of
 from taichi.lang.trace import require_python_scope
 from taichi.lang.tracer.definition import Decorated, Definition
 from taichi.lang.tracer.func import data_oriented
-from taichi.lang.tracer.statements import AssignsTemplate
+from taichi.lang.tracer.statements import AssignsTemplate, contains
 from taichi.lang.values.compound_types import MatrixType, StructType, take_apart, type_of
 from taichi.lang.values.matrix import Matrix
 from taichi.lang.values.struct import Struct
@@ -42,6 +42,17 @@ def _launcher_parameter(leaf: Any) -> tuple[int, int]:
     if isinstance(leaf, NdarrayType):
         return _ARRAY, leaf.dtype.ndim if isinstance(leaf.dtype, MatrixType) else 0
     return (_TEMPLATE, 0) if isinstance(leaf, Template) else (_SCALAR, leaf.code)
+
+
+def _take_changes(target: Any, final: Any) -> None:
+    """What the kernel has left alone keeps the digits that it has in Python."""
+    is_struct = isinstance(target, Struct)
+    for key in target._members if is_struct else np.ndindex(target.get_shape()):
+        old, new = target[key], final[key]
+        if isinstance(old, Struct | Matrix):
+            _take_changes(old, new)
+        elif new not in (old, float(np.float32(old)) if isinstance(old, float) else old):
+            target[key] = new
 
 
 class Bound(functools.partial[Any]):
@@ -241,9 +252,20 @@ class Kernel(_core.Launcher, Decorated):
         ]
         if not updated:
             return self(*given.values())
+        templates = [
+            given[name]
+            for name, of in self.definition.annotations.items()
+            if isinstance(of, Template)
+        ]
+        for target in updated:
+            if sum(contains(other, target) or contains(target, other) for other in templates) > 1:
+                raise TaichiRuntimeError(
+                    f"`{self.definition.source.name}` assigns to {describe(target)}, which it is "
+                    "given as two templates."
+                )
         result, *finals = self(*given.values())
         for target, final in zip(updated, finals, strict=True):
-            target._assign(final) if isinstance(target, Struct) else target.fill(final)
+            _take_changes(target, final)
         return None if isinstance(result, tuple) and not result else result
 
     def grad(self, *args: Any, **kwargs: Any) -> None:

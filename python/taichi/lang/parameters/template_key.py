@@ -1,5 +1,6 @@
 """Decides when two template arguments may share compiled code."""
 
+import dataclasses
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -42,6 +43,8 @@ def template_key(thing: Any) -> Any:
     if isinstance(thing, np.ndarray):
         return kind, thing.dtype, thing.shape, thing.tobytes()
     by_identity = kind.__hash__ in (None, object.__hash__) or hasattr(kind, "_data_oriented")
+    if dataclasses.is_dataclass(kind) and not by_identity:
+        return kind, *(template_key(getattr(thing, f.name)) for f in dataclasses.fields(thing))
     return _Identity(thing) if by_identity else (kind, thing)
 
 

@@ -59,6 +59,18 @@ def _compare(op: ast.cmpop, a: Any, b: Any) -> Any:
     return (a in b) == isinstance(op, ast.In)
 
 
+class _Key(Value):
+    """A run-time key of a dict, which can be listed but not looked up."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+
+def _as_key(key: Any) -> Any:
+    is_unknown = isinstance(key, Value) and key.known is None
+    return _Key(key.trace, key.id, key.dtype) if is_unknown else key
+
+
 def _scalar_type(thing: Any) -> DataType | None:
     first = next(iter(thing.flat()), None) if isinstance(thing, Tensor) else thing
     if isinstance(first, NUMBER):
@@ -109,7 +121,9 @@ class Expressions(Scopes):
         made: dict[Any, Any] = {}
         for key, item in zip(node.keys, node.values, strict=True):
             made.update(
-                self.value_of(item) if key is None else {self.value_of(key): self.value_of(item)}
+                self.value_of(item)
+                if key is None
+                else {_as_key(self.value_of(key)): self.value_of(item)}
             )
         return made
 
@@ -229,7 +243,7 @@ class Expressions(Scopes):
 
     def DictComp(self, node: ast.DictComp) -> dict[Any, Any]:
         return {
-            self.value_of(node.key): self.value_of(node.value)
+            _as_key(self.value_of(node.key)): self.value_of(node.value)
             for _ in self._bindings(node.generators)
         }
 

@@ -130,10 +130,20 @@ class Loops(Statements):
         with self.entering("iteration"):
             self.block(body)
 
+    def _refuse_hiding(self, name: str) -> None:
+        if name != "_" and isinstance((self.find(name) or {}).get(name), place.Place):
+            raise TaichiSyntaxError(
+                f"`{name}` is a variable already, and would not take this loop's values. Give the "
+                "loop another name."
+            )
+
     def For(self, node: ast.For) -> None:
         if node.orelse:
             raise TaichiSyntaxError("A loop in a kernel cannot have an `else`.")
+        # A function in the bounds may have loops, which `ti.loop_config` does not mean.
+        config, self.max_threads, self.block_size = (self.max_threads, self.block_size), 0, 0
         iterable = self.dispatch(node.iter)
+        self.max_threads, self.block_size = config
         self.node = node
         if self.static_call is node.iter:
             self._unroll(node, iterable)
@@ -148,6 +158,10 @@ class Loops(Statements):
             raise TaichiSyntaxError(
                 f"This loop gives {wanted} indices, so it needs as many names, not {len(names)}."
             )
+        if isinstance(
+            iterable, range | Range
+        ):  # Taichi lets the names of a `ti.ndrange` hide others.
+            self._refuse_hiding(names[0].id)
 
         def body(indices: list[Value]) -> None:
             items: list[Any] = (

@@ -48,15 +48,17 @@ class Argument:
 
     def __init__(self, annotation: Any, given: Any) -> None:
         self.given = given
+        self.places = place.places_in(given) if place.is_assignable(given) else []
         self.sent: Any = ()
         self.key: Any = None
         self.of: Any = ()
         self.returns = False  # A variable that is passed by reference is copied in and out.
         if not isinstance(annotation, Template | RefType | NdarrayType):
             self.sent, self.of = given, cook_type(annotation)
-        elif isinstance(given, Place) and given.owner is not None:
-            self.sent, self.key = given.indices, (id(given.owner), given.shape)
-            self.of = tuple(index.dtype for index in given.indices)
+        elif self.places and all(part.owner is not None for part in self.places):
+            self.sent = tuple(part.indices for part in self.places)
+            self.key = tuple((id(part.owner), part.shape) for part in self.places)
+            self.of = tuple(tuple(index.dtype for index in indices) for indices in self.sent)
         elif place.is_run_time(given) or (isinstance(given, Struct) and given._is_traced):
             self.sent = place.load(given)
             self.of, self.returns = type_of(self.sent), place.is_assignable(given)
@@ -68,7 +70,12 @@ class Argument:
         received = _read(words, self.of)
         if self.key is None:
             return place.declare(received)
-        return self.given.moved_here(received) if isinstance(self.given, Place) else self.given
+        if not self.places:
+            return self.given
+        moved = (
+            part.moved_here(indices) for part, indices in zip(self.places, received, strict=True)
+        )
+        return place.with_places(self.given, moved)
 
 
 class Routines(Loops):
@@ -81,7 +88,7 @@ class Routines(Loops):
         ]
         returning = [argument for argument in arguments if argument.returns]
         variables = [
-            argument.given.buffer for argument in returning if isinstance(argument.given, Place)
+            buffer for argument in returning for buffer in {part.buffer for part in argument.places}
         ]
         if len(set(variables)) < len(variables):
             raise TaichiTypeError("A recursive call cannot take one variable by reference twice.")

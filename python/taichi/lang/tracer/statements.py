@@ -3,6 +3,8 @@
 import ast
 from typing import Any
 
+import numpy as np
+
 from taichi.lang.exception import TaichiSyntaxError
 from taichi.lang.trace import Fault
 from taichi.lang.tracer import indexing
@@ -17,13 +19,12 @@ from taichi.lang.values.value import Value
 _ATOMIC = ("add", "sub", "mul", "and", "or", "xor")
 
 
-def _first_scalar(thing: Any) -> Any:
-    return next(thing.entries.flat, 0) if isinstance(thing, Tensor) else thing
-
-
 def _holds_floats(thing: Any) -> bool:
-    scalar = _first_scalar(thing)
-    return scalar.dtype.is_real if isinstance(scalar, Value | Place) else isinstance(scalar, float)
+    if isinstance(thing, Tensor | list | tuple):
+        return any(map(_holds_floats, thing.flat() if isinstance(thing, Tensor) else thing))
+    if isinstance(thing, np.ndarray | np.generic):
+        return thing.dtype.kind == "f"
+    return thing.dtype.is_real if isinstance(thing, Value | Place) else isinstance(thing, float)
 
 
 class AssignsTemplate(BaseException):
@@ -33,9 +34,9 @@ class AssignsTemplate(BaseException):
         self.name = name
 
 
-def _contains(whole: Any, part: Any) -> bool:
+def contains(whole: Any, part: Any) -> bool:
     members = whole._as_dict().values() if isinstance(whole, Struct) else ()
-    return whole is part or any(_contains(member, part) for member in members)
+    return whole is part or any(contains(member, part) for member in members)
 
 
 class Statements(Expressions):
@@ -70,7 +71,7 @@ class Statements(Expressions):
         while isinstance(root, ast.Attribute | ast.Subscript):
             root = root.value
         for name, template in self.templates:
-            if isinstance(root, ast.Name) and _contains(template, self.dispatch(root)):
+            if isinstance(root, ast.Name) and contains(template, self.dispatch(root)):
                 raise AssignsTemplate(name)
         return self.dispatch(node)
 

@@ -6,7 +6,7 @@ that it names. A name holds a tree: lists, dicts, structs and swizzles, with pla
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from taichi.lang.values.tensor import Shape, Tensor
 from taichi.lang.values.value import NUMBER, Value, describe
 
 _MAX_UNROLLED_FILL = 64
-_ON_TRUTHS = {"add": "or", "max": "or", "mul": "and", "min": "and"}
+_ON_TRUTHS = {"add": "or", "sub": "xor", "max": "or", "mul": "and", "min": "and"}
 
 
 class Indexed(NamedTuple):
@@ -179,10 +179,10 @@ class Place:
             raise TaichiTypeError(
                 f"A bitwise update needs an integer, but this is {self._describe()}."
             )
-        if combiner == "sub":
-            combiner, values = "add", [value.cast(-item, self.dtype) for item in values]
         if self.dtype is u1:
             combiner = _ON_TRUTHS.get(combiner, combiner)
+        if combiner == "sub":
+            combiner, values = "add", [value.cast(-item, self.dtype) for item in values]
         return self._result(self._access(values, KINDS[combiner]))
 
 
@@ -210,7 +210,7 @@ class ChosenPlace(Place):
         return result.load()
 
     def load(self) -> Value:
-        return self._each(Place.load, writes=False)
+        return self._each(lambda choice: choice.load(), writes=False)
 
     def store(self, new: Any) -> None:
         self._each(lambda choice: choice.store(new), writes=True)
@@ -237,6 +237,23 @@ def is_assignable(tree: Any) -> bool:
     if isinstance(tree, Struct):
         return all(map(is_assignable, tree._as_dict().values()))
     return isinstance(tree, Place) or is_places(tree)
+
+
+def places_in(tree: Any) -> list[Place]:
+    """Of a tree that is assignable."""
+    if isinstance(tree, Place):
+        return [tree]
+    parts = tree._as_dict().values() if isinstance(tree, Struct) else tree.flat()
+    return [found for part in parts for found in places_in(part)]
+
+
+def with_places(tree: Any, places: Iterator[Place]) -> Any:
+    """A tree of the same form, with these places in the order of `places_in`."""
+    if isinstance(tree, Place):
+        return next(places)
+    if isinstance(tree, Struct):
+        return tree._map(lambda member: with_places(member, places))
+    return Tensor.of([next(places) for _ in tree.flat()], tree.entries.shape)
 
 
 # Containers that hold places have types of their own, so that Python's are never walked.

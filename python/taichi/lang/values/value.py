@@ -48,7 +48,9 @@ class Value:
         return int(self.known)
 
     def __hash__(self) -> int:
-        return id(self) if self.known is None else hash(self.known)
+        if self.known is None:  # A set or a dict would never find it.
+            self._refuse()
+        return hash(self.known)
 
     def __neg__(self) -> "Value":
         return unary("neg", self)
