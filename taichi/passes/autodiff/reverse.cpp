@@ -323,6 +323,7 @@ class ReverseMode : public TwinRewriter {
   // Whether the element is changed in another way after this extreme, or is read before it is
   // final. The ledger sees only what happens after the whole statement of the top level.
   bool is_disturbed(const Op& extreme) const {
+    if (ledger_slot_ >= 0) return false;  // It was asked before the ledger's own loads were added.
     Accesses later;
     ir::walk(source_.body(), [&](const Op& op) {
       if (op.is_access() && may_follow(extreme, op)) later.push_back(&op);
