@@ -439,7 +439,14 @@ def pool(n: int):
 
 @pytest.mark.parametrize(
     ("within", "after"),
-    [("", "y[i] += 1"), ("", "ti.atomic_min(y[i], 0.1)"), ("z[i] += y[i]", ""), ("y[i] -= 1", "")],
+    [
+        ("", "y[i] += 1"),
+        ("", "y[n - 1] += 1"),
+        ("", "z[i] = y[n - 1]"),
+        ("", "ti.atomic_min(y[i], 0.1)"),
+        ("z[i] += y[i]", ""),
+        ("y[i] -= 1", ""),
+    ],
 )
 def test_an_extreme_that_its_loop_disturbs_is_refused(within, after, import_source):
     module = import_source(POOL.format(before="", within=within, after=after))

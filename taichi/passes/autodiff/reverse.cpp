@@ -324,6 +324,9 @@ class ReverseMode : public TwinRewriter {
   // final. The ledger sees only what happens after the whole statement of the top level.
   bool is_disturbed(const Op& extreme) const {
     if (ledger_slot_ >= 0) return false;  // It was asked before the ledger's own loads were added.
+    if (conflicts_ && conflicts_->depends_on_order(extreme)) return true;
+    if (is_local(*extreme.buffer))
+      return !extreme.buffer->axes.empty() || last_write_[extreme.buffer->id] > extreme.id;
     Accesses later;
     ir::walk(source_.body(), [&](const Op& op) {
       if (op.is_access() && may_follow(extreme, op)) later.push_back(&op);
@@ -338,10 +341,7 @@ class ReverseMode : public TwinRewriter {
 
   // Of all that were offered, one that equals the outcome has won.
   void undo_extreme(const Op& op) {
-    if (is_local(*op.buffer) ? !op.buffer->axes.empty() || last_write_[op.buffer->id] > op.id
-                             : is_disturbed(op)) {
-      throw NoDerivative(kNeedsOldValue, {op.site});
-    }
+    if (is_disturbed(op)) throw NoDerivative(kNeedsOldValue, {op.site});
     Values place = get(op.operands);
     place.erase(place.begin() + 1);
     Op* const outcome = b_.emit(load, op.type, place, {.buffer = get(op.buffer)});
