@@ -104,3 +104,23 @@ def test_solve_pivots():
 
     rows = [[0, 2, 1], [1e-9, 0, 3], [4, 1, 0]]
     np.testing.assert_allclose(run(rows, [1, 2, 3]), np.linalg.solve(rows, [1, 2, 3]), rtol=1e-5)
+
+
+def test_only_the_last_singular_value_of_a_flat_matrix_has_a_sign():
+    @ti.kernel
+    def middle_values(vectors: ti.types.ndarray(ti.math.vec3), out: ti.types.ndarray()):
+        for i in out:
+            out[i] = ti.svd(vectors[i].outer_product(vectors[i + 1]))[1][1, 1]
+
+    out = np.empty(500, np.float32)
+    middle_values(np.random.default_rng(0).normal(size=(501, 3)).astype(np.float32), out)
+    assert (out >= 0).all()
+
+
+def test_a_system_with_very_different_rows_is_solved():
+    @ti.kernel
+    def solve(a: ti.math.mat2, b: ti.math.vec2) -> ti.math.vec2:
+        return ti.solve(a, b)
+
+    x = solve(ti.math.mat2(1e20, 0, 0, 1e-20), ti.math.vec2(1, 1))
+    np.testing.assert_allclose(x.to_numpy(), [1e-20, 1e20], rtol=1e-6)

@@ -160,6 +160,7 @@ def _svd_3x3(matrix: Any, dtype: DataType) -> tuple[Any, Any, Any]:
     across = ops.select(abs(x) > abs(z), Vector([-y, x, ops.zero(x)]), Vector([ops.zero(x), -z, y]))
     second = columns[:, 1] - first.dot(columns[:, 1]) * first
     second = _unit(ops.select(second.norm_sqr() > _epsilon(x) ** 2, second, across), across, 0)
+    second = ops.select(second.dot(columns[:, 1]) < 0, -second, second)
     left = Matrix.cols([first, second, first.cross(second)])
     return left, Vector([left[:, k].dot(columns[:, k]) for k in range(3)]), right
 
@@ -240,8 +241,8 @@ def eig(A: Any, dt: Any = None) -> tuple[Any, Any]:
 
 def solve(A: Any, b: Any, dt: Any = None) -> Any:
     """The x with A @ x = b, by elimination with pivoting."""
-    matrix, scale, dtype = _prepare("solve", A, dt)
-    size = matrix.n
+    *_, dtype = _prepare("solve", A, dt)
+    matrix, size = A.cast(dtype), A.n  # Not scaled: there are no squares to overflow.
     rows = [
         Vector([*row, last])
         for row, last in zip(matrix, b.cast(dtype)._as_vector("ti.solve", size), strict=True)
@@ -258,4 +259,4 @@ def solve(A: Any, b: Any, dt: Any = None) -> Any:
     known: dict[int, Any] = {}
     for k in reversed(range(size)):
         known[k] = (rows[k][size] - sum(rows[k][j] * x for j, x in known.items())) / rows[k][k]
-    return Vector([known[k] for k in range(size)]) / scale
+    return Vector([known[k] for k in range(size)])
