@@ -404,6 +404,7 @@ def test_a_frozen_dataclass_counts_by_the_types_of_its_members():
     @dataclasses.dataclass(frozen=True)
     class Setting:
         parts: float
+        notes: list = dataclasses.field(init=False, compare=False)
 
     @ti.kernel
     def share(n: int, setting: ti.template()) -> float:
@@ -421,3 +422,29 @@ def test_python_cannot_look_up_a_run_time_value():
 
     with pytest.raises(ti.TaichiTypeError, match="known at compile time"):
         find(1)
+
+
+def test_objects_that_are_containers_too_have_kernels_of_their_own():
+    @ti.data_oriented
+    class Tally(dict):
+        def __init__(self):
+            self.total = ti.field(int, ())
+
+        @ti.kernel
+        def add(self):
+            self.total[None] += 1
+
+    first, second = Tally(), Tally()
+    first.add()
+    second.add()
+    assert (first.total[None], second.total[None]) == (1, 1)
+
+
+def test_an_assigned_template_keeps_its_wide_integers():
+    @ti.kernel
+    def bump(v: ti.template()):
+        v[1] += 1
+
+    v = ti.Vector([2**40, 5])
+    bump(v)
+    assert v.to_list() == [2**40, 6]

@@ -308,3 +308,22 @@ def test_a_sort_leaves_the_values_beyond_its_keys():
     values.from_numpy(np.arange(5))
     ti.algorithms.parallel_sort(keys, values)
     assert values.to_numpy().tolist() == [2, 1, 0, 3, 4]
+
+
+def test_huge_integers_in_a_list_keep_their_digits():
+    seeds, numbers = ti.Vector.field(2, ti.u64, 2), [2**63 + 12345, 1]
+    seeds[0], seeds[1] = numbers, ti.Vector(numbers)
+    assert seeds.to_numpy().tolist() == [numbers, numbers]
+
+
+def test_members_can_be_swapped_through_their_views():
+    pairs = ti.Struct.field({"a": ti.math.ivec2, "b": ti.math.ivec2}, shape=1)
+    pairs[0] = {"a": [1, 1], "b": [2, 2]}
+    swaps = [
+        lambda: pairs.__setitem__(0, {"a": pairs[0].b, "b": pairs[0].a}),
+        lambda: pairs.fill({"a": pairs[0].b, "b": pairs[0].a}),
+        lambda: pairs.from_numpy({"a": np.asarray(pairs.b), "b": np.asarray(pairs.a)}),
+    ]
+    for swap, expected in zip(swaps, [(2, 1), (1, 2), (2, 1)], strict=True):
+        swap()
+        assert (pairs[0].a.x, pairs[0].b.x) == expected

@@ -44,6 +44,7 @@ def _launcher_parameter(leaf: Any) -> tuple[int, int]:
     return (_TEMPLATE, 0) if isinstance(leaf, Template) else (_SCALAR, leaf.code)
 
 
+@np.errstate(over="ignore")
 def _take_changes(target: Any, final: Any) -> None:
     """What the kernel has left alone keeps the digits that it has in Python."""
     is_struct = isinstance(target, Struct)

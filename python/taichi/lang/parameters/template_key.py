@@ -2,7 +2,7 @@
 
 import dataclasses
 import weakref
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,23 +28,38 @@ class _Identity:
         return isinstance(other, _Identity) and self._id == other._id
 
 
+def _attribute_keys(thing: Any, ignored: Container[str] = ()) -> Iterator[Any]:
+    attributes = getattr(thing, "__dict__", {})
+    for name, attribute in {} if attributes is thing else attributes.items():
+        if name not in ignored:
+            yield name, template_key(attribute)
+
+
 def template_key(thing: Any) -> Any:
     """Data counts by its type and contents, as it is baked into the code; objects by identity."""
     kind = type(thing)
     if isinstance(thing, float | np.floating):
         return kind, float(thing).hex()
-    if isinstance(thing, tuple | list):
-        return kind, *map(template_key, thing)
-    if isinstance(thing, Struct | dict):
-        members = thing._as_dict() if isinstance(thing, Struct) else thing
-        return kind, getattr(thing, "_type", None), *map(template_key, members.items())
+    if hasattr(kind, "_data_oriented"):
+        return _Identity(thing)
+    if isinstance(thing, Struct):
+        return kind, thing._type, *map(template_key, thing._as_dict().items())
+    if isinstance(thing, tuple | list | set | dict):
+        items = thing.items() if isinstance(thing, dict) else thing
+        return kind, *_attribute_keys(thing), *map(template_key, items)
     if isinstance(thing, Tensor):
         return Tensor, thing.entries.shape, *map(template_key, thing.flat())
     if isinstance(thing, np.ndarray):
-        return kind, thing.dtype, thing.shape, thing.tobytes()
-    by_identity = kind.__hash__ in (None, object.__hash__) or hasattr(kind, "_data_oriented")
+        return (
+            kind,
+            thing.dtype,
+            thing.shape,
+            template_key(thing.tolist()) if thing.dtype.hasobject else thing.tobytes(),
+        )
+    by_identity = kind.__hash__ in (None, object.__hash__)
     if dataclasses.is_dataclass(kind) and not by_identity:
-        return kind, *(template_key(getattr(thing, f.name)) for f in dataclasses.fields(thing))
+        ignored = {field.name for field in dataclasses.fields(thing) if not field.compare}
+        return kind, thing, *_attribute_keys(thing, ignored)
     return _Identity(thing) if by_identity else (kind, thing)
 
 

@@ -1,10 +1,11 @@
 """Fields and ndarrays of structs keep each member in a field or ndarray of its own."""
 
+import copy
 from typing import Any
 
 from taichi.lang.storage.container import Container
 from taichi.lang.values.compound_types import StructType
-from taichi.lang.values.struct import Struct
+from taichi.lang.values.struct import Struct, detached
 from taichi.lang.values.tensor import Shape
 
 
@@ -53,8 +54,9 @@ class ByMember(Container):
         self._read(key)._assign(element)
 
     def fill(self, val: Any) -> None:
+        val = detached(val)
         for member, part in self.field_dict.items():
-            part.fill(val[member] if isinstance(val, Struct | dict) else val)
+            part.fill(val[member] if isinstance(val, dict) else val)
 
     def copy_from(self, other: Any) -> None:
         """Copies each member from another with the same members."""
@@ -67,6 +69,10 @@ class ByMember(Container):
         return {member: getattr(part, method)(*args) for member, part in self.field_dict.items()}
 
     def _import(self, method: str, arrays: Any) -> None:
+        if any(
+            part._loans for part in self.field_dict.values()
+        ):  # One may be a view of another member.
+            arrays = copy.deepcopy(arrays)
         for member, part in self.field_dict.items():
             getattr(part, method)(arrays[member])
 

@@ -21,7 +21,7 @@ from taichi.lang.storage.device_layout import DeviceElements
 from taichi.lang.storage.layout import MAX_AXES, MAX_EXTENT, DenseLayout
 from taichi.lang.storage.shareable import Shareable
 from taichi.lang.trace import require_python_scope
-from taichi.lang.values.tensor import Shape, Tensor
+from taichi.lang.values.tensor import Shape, Tensor, exact_array
 from taichi.lang.values.write_through import write_through
 
 
@@ -41,7 +41,7 @@ def as_shape(shape: Any) -> Shape:
 
 
 def as_numbers(given: Any) -> np.ndarray:
-    array = np.asarray(given)
+    array = exact_array(given)
     if array.dtype.kind not in "biuf":
         raise TaichiRuntimeTypeError(f"Numbers are needed here, not {given!r:.80}.")
     return array

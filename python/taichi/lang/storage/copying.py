@@ -22,7 +22,9 @@ def _copy_rows(target: np.ndarray, source: np.ndarray, begin: int, end: int) -> 
 
 def copy_into(target: np.ndarray, source: np.ndarray) -> None:
     """`target[...] = source`. Numbers that do not fit wrap around, as they do in a kernel."""
-    if target.nbytes < _BYTES_AT_ONCE or np.may_share_memory(target, source):
+    if np.may_share_memory(target, source):
+        source = source.copy()
+    if target.nbytes < _BYTES_AT_ONCE:
         with np.errstate(invalid="ignore", over="ignore"):
             target[...] = source
         return

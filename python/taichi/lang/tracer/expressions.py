@@ -67,6 +67,8 @@ class _Key(Value):
 
 
 def _as_key(key: Any) -> Any:
+    if type(key) is tuple:
+        return tuple(map(_as_key, key))
     is_unknown = isinstance(key, Value) and key.known is None
     return _Key(key.trace, key.id, key.dtype) if is_unknown else key
 

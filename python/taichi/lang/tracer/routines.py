@@ -2,6 +2,7 @@
 routine: a function of the IR, which takes and returns scalars as 64-bit words in a buffer.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,6 +42,11 @@ def _write(words: Iterator[Place], thing: Any, of: Any) -> None:
 
 def _each_word(words: Place, first: int = 0) -> Iterator[Place]:
     return (words.component((k,)) for k in range(first, words.shape[0]))
+
+
+def _may_overlap(a: Place, b: Place) -> bool:
+    known = ((i.known, j.known) for i, j in zip(a.indices, b.indices, strict=False))
+    return a.buffer == b.buffer and all(i is None or j is None or i == j for i, j in known)
 
 
 class Argument:
@@ -87,10 +93,11 @@ class Routines(Loops):
             Argument(*pair) for pair in zip(definition.annotations.values(), given, strict=True)
         ]
         returning = [argument for argument in arguments if argument.returns]
-        variables = [
-            buffer for argument in returning for buffer in {part.buffer for part in argument.places}
-        ]
-        if len(set(variables)) < len(variables):
+        if any(
+            _may_overlap(*parts)
+            for first, second in itertools.combinations(returning, 2)
+            for parts in itertools.product(first.places, second.places)
+        ):
             raise TaichiTypeError("A recursive call cannot take one variable by reference twice.")
         declared = result_type(definition.returns)
         inputs = tuple(argument.of for argument in arguments)

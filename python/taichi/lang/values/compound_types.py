@@ -1,5 +1,6 @@
 """The types of vectors, matrices and structs."""
 
+import functools
 import inspect
 import math
 import sys
@@ -7,7 +8,7 @@ import typing
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from taichi.lang.dtype import DataType
+from taichi.lang.dtype import DataType, i64, promote, u64
 from taichi.lang.exception import TaichiSyntaxError, TaichiTypeError
 from taichi.lang.runtime import cook_dtype
 from taichi.lang.trace import is_tracing
@@ -191,13 +192,17 @@ def scalar_types(of: Any) -> list[DataType]:
 
 
 def type_of(thing: Any) -> Any:
-    """Of a scalar, a vector, a matrix or a struct. Python's numbers have the default types."""
+    """Of a scalar, a vector, a matrix or a struct. Python's numbers get default types."""
     if isinstance(thing, Struct):
         return thing._type or StructType(
             {name: type_of(member) for name, member in thing._as_dict().items()}
         )
     if isinstance(thing, Matrix):
-        return element_type(type_of(thing.flat()[0]), thing.get_shape())
+        return element_type(
+            functools.reduce(promote, map(type_of, thing.flat())), thing.get_shape()
+        )
+    if type(thing) is int and not cook_dtype(int).holds(thing):
+        return i64 if i64.holds(thing) else u64
     return thing.dtype if isinstance(thing, Value) else cook_dtype(type(thing))
 
 

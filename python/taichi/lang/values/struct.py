@@ -9,6 +9,14 @@ from taichi.lang.trace import is_tracing
 from taichi.lang.values.matrix import Matrix
 
 
+def detached(given: Any) -> Any:
+    """With copies of its vectors, which may be views of what it is about to be written to."""
+    if isinstance(given, Struct | dict):
+        members = given._as_dict() if isinstance(given, Struct) else given
+        return {name: detached(member) for name, member in members.items()}
+    return given.to_numpy() if isinstance(given, Matrix) and not given.is_traced else given
+
+
 class Struct:
     """Named members, each a number, a vector, a matrix or a struct: `ti.Struct(a=1, b=[2, 3])`."""
 
@@ -80,8 +88,9 @@ class Struct:
             self._members[name] = item
 
     def _assign(self, other: Any) -> None:
+        given = detached(other)
         for name in self._members:
-            self[name] = other[name]
+            self[name] = given[name]
 
     def __getattribute__(self, name: str) -> Any:
         """A member hides all else, so that one may be called `field` or `keys`."""

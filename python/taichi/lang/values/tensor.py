@@ -99,11 +99,23 @@ def _as_number(x: Any, dtype: DataType) -> Any:
     return float(x) if dtype.is_real else bool(x) if dtype.bits == 1 else int(x)
 
 
+def exact_array(given: Any) -> np.ndarray:
+    """Like `np.asarray`, which would make floats of a list of small and huge integers."""
+    array, first = np.asarray(given), given
+    while type(first) in (list, tuple) and first:
+        first = first[0]
+    if array.dtype.kind == "f" and type(first) is int and array.max() >= 2**63:
+        items = np.asarray(given, object)
+        if all(isinstance(item, int) for item in items.flat):
+            return np.asarray(items % 2**64, np.uint64)
+    return array
+
+
 def from_scalars(items: list[Any], shape: Shape, dtype: DataType | None = None) -> Any:
     """A vector or matrix whose entries all get `dtype`, or else the type that they promote to."""
     if not is_tracing() and all(isinstance(item, NUMBER) for item in items):
         if dtype is None:
-            return Tensor.wrap(np.array(items).reshape(shape))
+            return Tensor.wrap(exact_array(items).reshape(shape))
         numbers = [_as_number(item, dtype) for item in items]
         wide = np.array(numbers) if dtype.is_real else np.array([n % 2**64 for n in numbers], "u8")
         return Tensor.wrap(wide.astype(dtype.numpy).reshape(shape))
