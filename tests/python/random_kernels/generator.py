@@ -133,11 +133,15 @@ class Generator(Expressions):
         )
 
     def exchange(self):
-        """What was loaded is used only after its element has changed."""
+        """What was loaded is used only after its element has changed, or an update is read back."""
         buffer, old = self.buffer("mixed"), self.fresh()
         element = self.scalar_element(buffer, 0, 0)
-        self.line(f"{old} = {element}")
-        self.line(f"{element} = {self.value(buffer.dtype, 1)}")
+        if buffer.dtype not in REALS and self.chance(0.4):
+            self.line(f"{element} += {self.value(buffer.dtype, 1)}")
+            self.line(f"{old} = {element}")
+        else:
+            self.line(f"{old} = {element}")
+            self.line(f"{element} = {self.value(buffer.dtype, 1)}")
         self.scopes[-1].append(Variable(old, buffer.dtype))
         if self.chance(0.5):
             self.line(f"total += {self.converted(old, buffer.dtype, 'i32')}")
@@ -146,7 +150,12 @@ class Generator(Expressions):
         """An inner loop comes back to one element."""
         buffer, trip = self.buffer("mixed"), self.fresh()
         element = self.scalar_element(buffer, 0, 0)
+        if is_known := self.chance(0.4):
+            self.line(f"{element} = {self.value(buffer.dtype, 1)}")
         self.line(f"for {trip} in range({self.value('i32', 1)} % ti.i32(4)):")
+        if is_known:  # With a second element in the loop, the first stays in memory.
+            for read in (element, self.scalar_element(buffer, 0, 0)):
+                self.line(f"    total += {self.converted(read, buffer.dtype, 'i32')}")
         self.line(f"    if {trip} != 1 or {self.condition(1)}:")
         # A sum of floats into one place would be free to take any order.
         terms = [element, self.value(buffer.dtype, 1)][:: -1 if buffer.dtype in REALS else 1]
