@@ -83,7 +83,12 @@ def test_functions_of_one_argument(dtype, init_each_width):
 def test_special_values_pass_through_what_vulkan_leaves_to_the_driver(dtype):
     x = np.array([0.0, -0.0, -1.0, 4.0, np.inf, -np.inf, np.nan], dtype)
     pairs = [(getattr(ti, name), getattr(np, name)) for name in ("floor", "ceil", "round", "sqrt")]
-    fused = [lambda x: x * 0.0 + 1.0, lambda x: x * x - x, lambda x: abs(x) * 2.0 - x]
+    fused = [
+        lambda x: x * 0.0 + 1.0,
+        lambda x: 0.0 / x,
+        lambda x: x * x - x,
+        lambda x: abs(x) * 2.0 - x,
+    ]
     for function, reference in [*pairs, (abs, abs), *zip(fused, fused, strict=True)]:
         with np.errstate(invalid="ignore"):
             np.testing.assert_array_equal(evaluate(function, x), reference(x))

@@ -94,13 +94,30 @@ class Emitter {
     define(op.results, std::span(last).last(op.results.size()));
   }
 
+  static bool absorbs(const Op& op) {
+    if (!op.type.is_float() || (op.kind != mul && op.kind != div)) return false;
+    const Op& term = *op.operands[op.kind == mul ? 1 : 0];
+    return term.is_constant() && term.real() == 0;
+  }
+
+  // Mesa 22.3 takes `x * 0` and `0 / x` to be zero whatever x is, so their NaN is made another way.
+  Id keep_nan(const Op& op, const Words& terms) {
+    const ir::Type type = op.type;
+    const Id x = terms[op.kind == mul ? 0 : 1];
+    const Id nan = math_.binary(op.kind == mul ? sub : div, type, x, x);
+    const Id is_number = op.kind == mul
+                             ? math_.binary(eq, type, nan, nan)
+                             : math_.binary(bit_or, Scalar::u1, math_.binary(lt, type, x, terms[0]),
+                                            math_.binary(lt, type, terms[0], x));
+    return math_.select(type, is_number, math_.binary(op.kind, type, terms[0], terms[1]), nan);
+  }
+
   // The driver is told to change nothing, so products and sums are fused here.
   Id fuse(const Op& sum) {
     for (size_t side = 0; side < 2; ++side) {
       const Op& product = *sum.operands[side];
       if (product.kind != mul || uses_[product.id] != 1 || product.block != sum.block) continue;
-      // Mesa 22.3 drops the whole product then, even if it is NaN.
-      if (product.operands[1]->is_constant() && product.operands[1]->real() == 0) continue;
+      if (absorbs(product)) continue;
       Id factor = get(product.operands[0]);
       Id other = get(sum.operands[1 - side]);
       Id& subtracted = side == 0 ? other : factor;
@@ -138,6 +155,7 @@ class Emitter {
       case bit_cast: return math_.bit_cast(x[0], type, op.type);
       default: break;
     }
+    if (absorbs(op)) return keep_nan(op, x);
     if ((op.kind == add || op.kind == sub) && type.is_float() && task_.function.fast_math())
       return fuse(op);
     return x.size() == 1 ? math_.unary(op.kind, type, x[0])
