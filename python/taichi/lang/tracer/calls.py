@@ -24,6 +24,7 @@ from taichi.lang.tracer.func import Func
 from taichi.lang.tracer.iteration import Range
 from taichi.lang.tracer.routines import Routines
 from taichi.lang.tracer.scopes import Frame
+from taichi.lang.tracer.statements import root_of
 from taichi.lang.values import ops, place, text, value
 from taichi.lang.values.compound_types import (
     MatrixType,
@@ -117,9 +118,7 @@ def _converted(thing: Any, of: Any) -> Any:
 
 
 def _is_temporary(node: ast.expr) -> bool:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp)
+    return isinstance(root_of(node), ast.Call | ast.BinOp | ast.UnaryOp)
 
 
 def _assignable(temporary: Any) -> Any:

@@ -34,6 +34,13 @@ class AssignsTemplate(BaseException):
         self.name = name
 
 
+def root_of(node: ast.expr) -> ast.expr:
+    """The `a` of `a.b[i].c`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node
+
+
 def contains(whole: Any, part: Any) -> bool:
     members = whole._as_dict().values() if isinstance(whole, Struct) else ()
     return whole is part or any(contains(member, part) for member in members)
@@ -67,9 +74,7 @@ class Statements(Expressions):
 
     def target(self, node: ast.expr) -> Any:
         """Evaluates what is about to be written."""
-        root = node
-        while isinstance(root, ast.Attribute | ast.Subscript):
-            root = root.value
+        root = root_of(node)
         for name, template in self.templates:
             if isinstance(root, ast.Name) and contains(template, self.dispatch(root)):
                 raise AssignsTemplate(name)
