@@ -4,7 +4,7 @@
 
 namespace taichi::passes {
 
-// Cuts a kernel at its parallel loops.
+// Cuts a kernel at its parallel loops, and after serial ones that deactivate.
 Tasks split_tasks(const ir::Function& kernel, int slots);
 
 }  // namespace taichi::passes
