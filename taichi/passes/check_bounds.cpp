@@ -43,8 +43,8 @@ class BoundsChecker : public Rewriter {
     }
     operands[0] = b_.both(operands[0], inside);
     ir::Attributes attributes = attributes_of(op);
-    // Only a sparse heap can still fail.
-    if (!op.buffer->tree && !policy_.keep_sites) attributes.site = 0;
+    // Only a sparse heap can still fail. A store's site tells its unrolled copies from others.
+    if (!op.buffer->tree && !policy_.keep_sites && op.kind != OpKind::store) attributes.site = 0;
     set(&op, b_.emit(op.kind, op.type, operands, attributes));
   }
 

@@ -29,7 +29,7 @@ TEST(CheckBounds, GuardsEachAxisAndReportsOnlyWrites) {
     %column:u1 = in_range %i, 8
     %strays:u1 = not %column
     check %strays, 0, %i #3 !2
-    store @x[0, %i], %v when %column)");
+    store @x[0, %i], %v when %column !2)");
 }
 
 TEST(CheckBounds, NeedsNoGuardWhereTheLoopStaysInsideAnArray) {

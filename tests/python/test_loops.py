@@ -87,6 +87,42 @@ def test_overlapping_stamps_are_painted_in_order():
 
 
 @pytest.mark.only_on("cpu")
+@pytest.mark.parametrize("step", [0, 1])
+def test_the_stores_of_a_short_last_axis_land_in_order(step):
+    x, shifts = ti.field(float, 70), np.arange(64, dtype=np.int32) % 3
+
+    @ti.kernel
+    def paint(shift: ti.types.ndarray()):
+        for i, j in ti.ndrange(64, 2):
+            x[step * i + j * shift[i]] = ti.sqrt(ti.sqrt(ti.sqrt(2 * i + j)))
+
+    paint(shifts)
+    expected = np.zeros(70)
+    for i, j in np.ndindex(64, 2):
+        expected[step * i + j * shifts[i]] = (2 * i + j) ** 0.125
+    np.testing.assert_allclose(x.to_numpy(), expected, 1e-6)
+
+
+@pytest.mark.only_on("cpu")
+def test_streaming_to_an_own_element_or_one_from_data_is_vectorised(widths):
+    x, targets = ti.field(float, 64), np.arange(64, dtype=np.int32) ^ 2
+
+    @ti.kernel
+    def stream(target: ti.types.ndarray()):
+        for i in x:
+            moved = ti.exp(ti.sin(i))
+            if target[i] % 2:
+                x[target[i]] = moved
+            else:
+                x[i] = -moved
+
+    stream(targets)
+    moved = np.exp(np.sin(np.arange(64)))
+    np.testing.assert_allclose(x.to_numpy(), np.where(targets % 2, moved[targets], -moved), 1e-5)
+    assert "lanes" in widths()[0]
+
+
+@pytest.mark.only_on("cpu")
 def test_a_sum_is_accurate_and_the_same_on_any_number_of_threads():
     values = np.random.default_rng(0).random(1 << 22, np.float32)
 

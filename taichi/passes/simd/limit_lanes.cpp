@@ -41,7 +41,12 @@ bool may_share_vector(Dependence& dependence, const Op& write, const Op& other) 
   if (&write == &other) return true;
   // The one case that we do not prove: an iteration stores both to an element of its own and to one
   // that comes from data, as in the streaming of a lattice gas. If these collide, either may win.
-  return dependence.is_irregular(write) != dependence.is_irregular(other);
+  const auto is_own = [&](const Op& op) {
+    return !dependence.is_irregular(op) && dependence.lanes_stay_apart(op, op);
+  };
+  if (write.site == other.site) return false;  // Unrolled, these may be of different iterations.
+  return (is_own(write) && dependence.is_irregular(other)) ||
+         (is_own(other) && dependence.is_irregular(write));
 }
 
 bool may_share_vector(Dependence& dependence, const Accesses& group) {
