@@ -1,6 +1,7 @@
 // What is particular to CUDA: parameters, address spaces, atomics and the threads' instructions.
 #include "taichi/codegen/cuda/task_emitter.h"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "taichi/codegen/llvm/emitter.h"
@@ -307,6 +308,14 @@ class TaskEmitter : public Emitter {
   int64_t local_bytes_ = 0;
 };
 
+// The driver decides this. A call may save every register, and each value that outlives a block.
+int64_t spilled_bytes(const llvm::Function& routine) {
+  constexpr int64_t kRegisterBytes = 1024;
+  return kRegisterBytes + 8 * llvm::count_if(llvm::instructions(routine), [](const auto& value) {
+                            return value.isUsedOutsideOfBlock(value.getParent());
+                          });
+}
+
 }  // namespace
 
 Footprint emit_task(llvm::Module& module, const GpuTask& task) {
@@ -326,7 +335,7 @@ Footprint emit_task(llvm::Module& module, const GpuTask& task) {
     llvm::Function* const routine = routine_function(module, static_cast<int64_t>(k));
     routine->setLinkage(llvm::Function::InternalLinkage);
     const TaskEmitter emitted(*routine, task.routines[k], task, true);
-    call_bytes = std::max(call_bytes, emitted.local_bytes());
+    call_bytes = std::max(call_bytes, emitted.local_bytes() + spilled_bytes(*routine));
   }
   return {shared_bytes, call_bytes};
 }

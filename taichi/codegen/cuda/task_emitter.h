@@ -8,7 +8,7 @@ namespace taichi::codegen::cuda {
 
 struct Footprint {
   int64_t shared_bytes;  // Of a block.
-  int64_t call_bytes;    // Of the variables of the largest routine.
+  int64_t call_bytes;    // Of the frame of the largest routine.
 };
 
 // Adds a lowered task to the module as the entry `task`, with the routines that it may call.

@@ -165,7 +165,7 @@ class Driver : public gpu::Driver {
     auto made = std::make_shared<Module>(c_);
     std::string word;
     bool recurses = false;
-    int64_t call_bytes = 0;  // The most that the variables of one routine take.
+    int64_t call_bytes = 0;  // The most that one call takes.
     std::istringstream(binary.substr(0, binary.find('\n'))) >> word >> word >> made->block_size >>
         word >> made->shared_bytes >> word >> recurses >> word >> call_bytes;
 
