@@ -19,6 +19,9 @@ class DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr const char* kForked =
+    "A GPU cannot be used after `fork`. Start the process with the `spawn` method.";
+
 struct Binding {
   std::shared_ptr<Memory> memory;
   int slot;

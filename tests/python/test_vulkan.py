@@ -265,6 +265,62 @@ def test_memory_is_recycled_and_small_arrays_share_it(device):
     assert device.allocations - before < 8
 
 
+def test_the_memory_of_small_arrays_is_given_back_when_memory_runs_out(device):
+    dropped = [ti.ndarray(int, 1 << 20) for _ in range(20)]
+    kept = dropped[6]
+    kept[3] = 7
+    before = device.allocations
+    del dropped
+    device.spare_bytes = 0
+    with pytest.raises(ti.TaichiRuntimeError, match=r"memory for 16\.0 MiB"):
+        ti.ndarray(int, 1 << 22)
+    assert device.allocations == before - 4
+    device.clear()
+    assert kept[3] == 7
+
+
+def watching_the_layer(built_layer, program):
+    return f"""
+        import ctypes, os, sys
+        sys.path.append({os.path.dirname(__file__)!r})
+        import vulkan_layer
+        import taichi as ti
+        state = vulkan_layer.State.in_dll(ctypes.CDLL("{built_layer[0]}/layer.so"), "state")
+        state.clear(){program}"""
+
+
+def test_nvidias_driver_sees_one_instance(device, built_layer, run_python):
+    program = """
+        state.vendor = 0x10DE
+        for n in range(3):
+            ti.init()
+            x = ti.field(int, 4)
+            x.fill(n)
+            print(x[1], state.instances)"""
+    assert run_python(watching_the_layer(built_layer, program)) == "0 1\n1 1\n2 1\n"
+
+
+def test_a_forked_child_leaves_its_parents_memory_alone(device, built_layer, run_python):
+    program = """
+        ti.init()
+        x, y = ti.field(float, 4 << 20), ti.ndarray(float, 100)
+        x.fill(1)
+        ti.sync()
+        before = state.allocations
+        if os.fork() == 0:
+            try:
+                ti.ndarray(float, 4 << 20)
+            except ti.TaichiRuntimeError:
+                print(state.allocations - before)
+            del x, y
+            ti.reset()
+            print(state.allocations - before)
+            sys.exit()
+        os.wait()"""
+    printed = run_python(watching_the_layer(built_layer, program), PYTHONWARNINGS="ignore")
+    assert printed.startswith("0\n0\n")
+
+
 def test_barriers_lie_between_just_those_launches_that_need_one(device):
     """An emulator runs each dispatch to its end, so results cannot show that one is missing."""
     a, b, c, d = (ti.field(int, 64) for _ in range(4))

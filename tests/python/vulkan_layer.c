@@ -15,6 +15,8 @@ struct {
   int64_t largest_buffer;
   int64_t refuses_work;
   int64_t idle_waits;
+  int64_t vendor;
+  int64_t instances;  // All that were ever made.
 } state;
 
 static PFN_vkGetInstanceProcAddr next_of_instance;
@@ -67,6 +69,7 @@ static void GetPhysicalDeviceFeatures2(VkPhysicalDevice physical, VkPhysicalDevi
 
 static void disguise(VkPhysicalDeviceProperties* properties) {
   if (state.most_allocations) properties->limits.maxMemoryAllocationCount = state.most_allocations;
+  if (state.vendor) properties->vendorID = state.vendor;
   if (!state.is_discrete) return;
   properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   properties->limits.maxPushConstantsSize = 128;
@@ -156,6 +159,7 @@ static VkResult CreateInstance(const VkInstanceCreateInfo* info,
       ((PFN_vkCreateInstance)next_of_instance(NULL, "vkCreateInstance"))(info, allocator, made);
   if (result != VK_SUCCESS) return result;
   instance = *made;
+  ++state.instances;
 #define FIND(name) next_##name = (PFN_vk##name)next_of_instance(instance, "vk" #name);
   OF_INSTANCE(FIND)
 #undef FIND

@@ -7,7 +7,7 @@ from pathlib import Path
 
 NAME = "VK_LAYER_TAICHI_test"
 _NUMBERS = """is_discrete loses_device spare_bytes allocations barriers most_allocations
-    largest_buffer refuses_work idle_waits""".split()
+    largest_buffer refuses_work idle_waits vendor instances""".split()
 
 
 class State(ctypes.Structure):

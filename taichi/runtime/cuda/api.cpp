@@ -44,10 +44,7 @@ Api::Api() {
 
 void Api::check(int result, const char* doing) const {
   if (result == 0) return;
-  if (is_forked()) {
-    throw DeviceError(
-        "A GPU cannot be used after `fork`. Start the process with the `spawn` method.");
-  }
+  if (is_forked()) throw DeviceError(kForked);
   const char* text = nullptr;
   error_text(result, &text);
   throw DeviceError(std::string("CUDA failed to ") + doing + ": " +

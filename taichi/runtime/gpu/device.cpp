@@ -73,7 +73,7 @@ Device::Device(std::shared_ptr<Driver> driver, const Settings& settings)
 }
 
 void Device::after_fork() {
-  queue_->abandon("A GPU cannot be used after `fork`. Start the process with the `spawn` method.");
+  queue_->abandon(kForked);
   // Their destructors would wait for the driver's threads, which do not exist here.
   [[maybe_unused]] const auto* const abandoned =
       new std::tuple(queue_, driver_, std::move(mailbox_));

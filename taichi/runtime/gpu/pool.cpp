@@ -61,6 +61,15 @@ Pool::Piece Pool::take(size_t bytes) {
   return piece;
 }
 
+void Pool::release_idle_slabs() {
+  for (auto& [size, spare] : *free_) {
+    std::map<const Buffer*, size_t> used;
+    for (const Piece& piece : spare)
+      used.try_emplace(piece.buffer.get(), piece.buffer->size).first->second -= size;
+    std::erase_if(spare, [&](const Piece& piece) { return used[piece.buffer.get()] == 0; });
+  }
+}
+
 std::shared_ptr<Block> Pool::allocate(size_t bytes) {
   if (bytes > driver_->properties().largest_buffer) throw OutOfMemory();
   const auto wait_for_dropped = [&] {
@@ -73,6 +82,7 @@ std::shared_ptr<Block> Pool::allocate(size_t bytes) {
     return std::make_shared<Block>(take(bytes), bytes, dropped_);
   } catch (const std::bad_alloc&) {
     wait_for_dropped();
+    release_idle_slabs();
     return std::make_shared<Block>(take(bytes), bytes, dropped_);
   }
 }

@@ -36,6 +36,7 @@ class Pool {
   };
 
   Piece take(size_t bytes);
+  void release_idle_slabs();
 
   std::shared_ptr<Driver> driver_;
   Queue& queue_;

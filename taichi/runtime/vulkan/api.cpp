@@ -3,12 +3,18 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
 #include <string_view>
 
 #include "taichi/runtime/device.h"
 
 namespace taichi::runtime::vulkan {
 namespace {
+
+std::atomic<VkInstance>& kept_instance() {
+  static std::atomic<VkInstance> kept;
+  return kept;
+}
 
 std::string cause_of(VkResult result) {
   switch (result) {
@@ -64,13 +70,21 @@ Api::Api() {
                                   .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
                                   .ppEnabledExtensionNames = extensions.data()};
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
-  check(create(&info, nullptr, &instance), "start");
+  instance = kept_instance();
+  if (instance == nullptr) check(create(&info, nullptr, &instance), "start");
 #define TAICHI_LOAD(name) name = reinterpret_cast<PFN_vk##name>(find(instance, "vk" #name));
   TAICHI_VULKAN_INSTANCE_FUNCTIONS(TAICHI_LOAD)
 #undef TAICHI_LOAD
 }
 
-Api::~Api() { DestroyInstance(instance, nullptr); }
+Api::~Api() {
+  if (instance != kept_instance()) DestroyInstance(instance, nullptr);
+}
+
+void Api::keep_instance() const {
+  VkInstance none = nullptr;
+  kept_instance().compare_exchange_strong(none, instance);
+}
 
 void Api::load_device_functions(VkDevice device) {
 #define TAICHI_LOAD(name) \

@@ -2,6 +2,7 @@
 #pragma once
 
 #define VK_NO_PROTOTYPES
+#include <unistd.h>
 #include <vulkan/vulkan.h>
 
 #include <vector>
@@ -40,7 +41,12 @@ class Api {
   ~Api();
 
   void load_device_functions(VkDevice device);
+  // Every later Api of the process shares this one's instance.
+  void keep_instance() const;
+  // A child shares its parent's handles with the kernel's driver, and must not free them.
+  bool is_forked() const { return getpid() != process; }
 
+  pid_t process = getpid();
   VkInstance instance = nullptr;
   PFN_vkGetInstanceProcAddr find = nullptr;
   bool has_surfaces = false;  // The extensions that windows need.

@@ -97,6 +97,10 @@ bool offers(const Api& vk, VkPhysicalDevice physical, std::string_view extension
 Connection::Connection(std::optional<int> number, bool only_hardware) {
   physical_device = choose(vk, number, only_hardware);
   note_properties(physical_device);
+  // After about eleven instances, NVIDIA's driver numbers the lanes of a subgroup wrongly:
+  // https://github.com/Genesis-Embodied-AI/quadrants/pull/465
+  constexpr uint32_t kNvidia = 0x10de;
+  if (properties.vendorID == kNvidia) vk.keep_instance();
   create_device(physical_device);
 }
 
@@ -233,7 +237,7 @@ VkResult Allocation::create(const VkMemoryRequirements& needs, bool for_host) {
 }
 
 Allocation::~Allocation() {
-  if (handle == nullptr) return;
+  if (handle == nullptr || connection_->vk.is_forked()) return;
   connection_->vk.FreeMemory(connection_->device, handle, nullptr);
   --connection_->allocations;
 }

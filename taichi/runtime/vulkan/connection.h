@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "taichi/runtime/device.h"
 #include "taichi/runtime/vulkan/api.h"
 #include "taichi/runtime/vulkan/open.h"
 
@@ -47,10 +48,13 @@ class Owned {
       : connection_(std::move(connection)), destroy_(destroy) {}
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
-  ~Owned() { destroy_(connection_->device, handle, nullptr); }
+  ~Owned() {
+    if (!connection_->vk.is_forked()) destroy_(connection_->device, handle, nullptr);
+  }
 
   template <class Create, class Info>
   VkResult create(Create call, const Info& info) {
+    if (connection_->vk.is_forked()) throw DeviceError(kForked);
     const VkResult result = call(connection_->device, &info, nullptr, &handle);
     if (result < 0) handle = nullptr;  // A call that fails leaves its output undefined.
     return result;

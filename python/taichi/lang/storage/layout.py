@@ -26,8 +26,9 @@ def allocate(size: int) -> _core.Allocation:
     try:
         return _core.allocate(runtime.program, size)
     except (MemoryError, TypeError):  # The latter, if the size does not even fit 64 bits.
+        amount = f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
         raise TaichiRuntimeError(
-            f"There is not enough memory for {size / 2**30:,.1f} GiB of elements on "
+            f"There is not enough memory for {amount} of elements on "
             f"{runtime.program.device_name()}, or it allows no allocation so large."
         ) from None
 
