@@ -245,6 +245,28 @@ def test_faults_and_prints_read_as_in_python(target, capsys):
     assert "The index [-5] is outside" in printed
 
 
+def test_a_negative_number_shows_its_own_bits():
+    @ti.kernel
+    def show(i: ti.i32):
+        print(f"{i:x} {i}")
+
+    assert run(module_of(show), "OK(lib_show(c, -255));") == "ffffff01 -255\n"
+
+
+def test_a_table_is_not_lost_beside_a_field_that_is_written():
+    weights, x = ti.field(float), ti.field(float)
+    ti.root.dense(ti.i, 4).place(weights, x)
+    weights.fill(2)
+
+    @ti.kernel
+    def step():
+        for i in x:
+            x[i] += weights[i]
+
+    with pytest.raises(ti.TaichiRuntimeError, match="would be lost"):
+        module_of(step).save("lost")
+
+
 def test_threads_of_a_cpp_program_have_contexts_with_their_own_options():
     @ti.kernel
     def roll(n: ti.i32):

@@ -43,8 +43,8 @@ class Library:
         self._storages: dict[_core.Allocation, int] = {}
         self._kernels: list[Exported] = []
         self._variants: list[_core.Variants] = []
-        self._used: dict[Any, int] = {}  # The storage of each dense field that is read.
-        self._written: set[int] = set()
+        self._used: dict[Any, tuple[int, int]] = {}  # Where each dense field that is read begins.
+        self._written: set[tuple[int, int]] = set()
 
     def add_function(self, function: Function) -> int:
         self.functions.append(function)
@@ -55,7 +55,7 @@ class Library:
 
     def constant_fields(self) -> list[Any]:
         """Those that kernels read, and that nothing in the library can write."""
-        return [field for field, storage in self._used.items() if storage not in self._written]
+        return [field for field, start in self._used.items() if start not in self._written]
 
     def compile(
         self,
@@ -125,9 +125,9 @@ class Library:
         for owner, (slot, (memory, offset)) in unit.addresses.items():
             fields.append((storage := self.storage(memory), slot, offset))
             if slot in variants.written_slots:
-                self._written.add(storage)
+                self._written.add((storage, offset))
             elif owner is not memory:
-                self._used[owner] = storage
+                self._used[owner] = storage, offset
         self._kernels.append(Exported(definition.source.name, variants.describe(), fields, sites))
         self._variants.append(variants)
         return len(self._kernels) - 1, specializer

@@ -17,7 +17,9 @@ std::string format(const std::string& specifier, auto number) {
 std::string fill(const Piece& blank, Word word) {
   return with_type(static_cast<Element>(blank.element), [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
-      return format(blank.text, static_cast<unsigned long long>(read_as<T>(&word)) + blank.addend);
+      const auto number = static_cast<unsigned long long>(read_as<T>(&word)) + blank.addend;
+      const bool shows_bits = std::string_view("xXo").find(blank.text.back()) < 3;
+      return format(blank.text, shows_bits ? number & (~0ULL >> (64 - 8 * sizeof(T))) : number);
     } else {
       const auto number = static_cast<double>(read_as<T>(&word));
       return format(blank.text, std::isnan(number) ? std::abs(number) : number);  // As Python.
