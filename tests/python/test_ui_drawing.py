@@ -57,6 +57,35 @@ def look_at(window, scene):
     return look(window)
 
 
+def test_a_colour_may_have_a_fourth_number(window):
+    window.get_canvas().set_background_color((0, 0, 1, 0.5))
+    assert (look(window) == BLUE).all()
+
+
+def test_a_camera_follows_its_vectors_and_may_hold_a_window(window):
+    camera, other, scene = ti.ui.Camera(), ti.ui.Camera(), window.get_scene()
+    camera.window = window
+    camera.position(0, 1, 3)
+    camera.curr_position.y = 0
+    other.position(0, 0, 3)
+    np.testing.assert_array_equal(camera.get_view_matrix(), other.get_view_matrix())
+    scene.set_camera(camera)
+    camera.curr_position.z = -3
+    scene.ambient_light((1, 1, 1))
+    scene.mesh(field_of(SQUARE), field_of(HALVES, ti.i32), color=RED)
+    assert box_of(look_at(window, scene), RED)
+
+
+def test_lights_do_not_outlast_a_frame_without_their_scene(window):
+    scene = flat_scene(window, BLACK)
+    for _ in range(2):
+        for _ in range(300):
+            scene.point_light((0, 0, 5), (1, 1, 1))
+        window.show()
+    scene.mesh(field_of(SQUARE), field_of(HALVES, ti.i32), color=RED)
+    assert not look_at(window, scene).any()
+
+
 def test_every_kind_of_image_is_shown_exactly(window):
     pixels = np.random.default_rng(0).integers(0, 256, (*RES, 4), np.uint8)
     colors = pixels[..., :3] / np.float32(255)

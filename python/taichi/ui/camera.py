@@ -1,5 +1,6 @@
 """Where a scene is seen from."""
 
+import copy
 import enum
 import math
 import time
@@ -27,37 +28,42 @@ def _unit(vector: np.ndarray, problem: str) -> np.ndarray:
     return np.asarray(vector / length)
 
 
-def _vector_property(name: str) -> Any:
-    return property(
-        lambda camera: Vector(getattr(camera, f"_{name}").tolist()),
-        lambda camera, vector: getattr(camera, name)(*vector),
-        doc=f"What `{name}` sets, as a vector.",
-    )
+def _as_array(name: str) -> Any:
+    return property(lambda camera: np.array(triple(name, getattr(camera, f"curr_{name}"))))
 
 
 class Camera:
     """It starts at the origin, and looks along z with y upwards."""
 
-    curr_position, curr_lookat, curr_up = map(_vector_property, ("position", "lookat", "up"))
+    _position, _lookat, _up = map(_as_array, ("position", "lookat", "up"))
 
     def __init__(self) -> None:
-        self._position, self._lookat, self._up = np.zeros(3), np.eye(3)[2], np.eye(3)[1]
+        self._place(np.zeros(3), np.eye(3)[2], np.eye(3)[1])
         self._mode, self._fov = ProjectionMode.Perspective, 45.0
         self._left, self._right, self._top, self._bottom = -1.0, 1.0, -1.0, 1.0
         self._near, self._far = 0.1, 1000.0
         self._last_seen: tuple[float, np.ndarray] | None = None  # The time, and the cursor.
 
+    def _place(self, *vectors: np.ndarray) -> None:
+        self.curr_position, self.curr_lookat, self.curr_up = (Vector(v.tolist()) for v in vectors)
+
+    def _snapshot(self) -> "Camera":
+        """Not a deep copy, as a subclass may hold a window or a field."""
+        snapshot = copy.copy(self)
+        snapshot._place(self._position, self._lookat, self._up)
+        return snapshot
+
     def position(self, x: float, y: float, z: float) -> None:
         """Sets where the camera is."""
-        self._position = np.array(triple("position", (x, y, z)))
+        self.curr_position = Vector(triple("position", (x, y, z)))
 
     def lookat(self, x: float, y: float, z: float) -> None:
         """Sets the point at the centre of the view."""
-        self._lookat = np.array(triple("lookat", (x, y, z)))
+        self.curr_lookat = Vector(triple("lookat", (x, y, z)))
 
     def up(self, x: float, y: float, z: float) -> None:
         """Sets the direction that is up in the picture."""
-        self._up = np.array(triple("up", (x, y, z)))
+        self.curr_up = Vector(triple("up", (x, y, z)))
 
     def projection_mode(self, mode: ProjectionMode) -> None:
         """Chooses the perspective or the orthogonal projection."""
@@ -148,17 +154,17 @@ class Camera:
         before, last_cursor = self._last_seen or (now, cursor)
         self._last_seen = now, cursor
 
-        front = self._front()
+        position, front = self._position, self._front()
         step = movement_speed * (now - before) * _USUAL_FRAME_RATE
         for keys, way in (("ws", front), ("da", self._rightwards()), ("eq", self._up)):
-            self._position += step * way * (window.is_pressed(keys[0]) - window.is_pressed(keys[1]))
+            position += step * way * (window.is_pressed(keys[0]) - window.is_pressed(keys[1]))
         if (hold_key is None or window.is_pressed(hold_key)) and (cursor != last_cursor).any():
             dx, dy = cursor - last_cursor
             yaw = math.atan2(front[0], front[2]) - dx * yaw_speed
             pitch = math.atan2(front[1], math.hypot(front[0], front[2])) + dy * pitch_speed
             pitch = min(max(pitch, -_STEEPEST), _STEEPEST)
             front = np.array([math.sin(yaw), math.tan(pitch), math.cos(yaw)]) * math.cos(pitch)
-        self._lookat = self._position + front
+        self._place(position, position + front, self._up)
 
 
 def make_camera() -> Camera:

@@ -27,6 +27,7 @@ class Scene:
         self._camera = Camera()
         self._ambient: Triple = (0.1, 0.1, 0.1)
         self._lights: list[tuple[Triple, Triple]] = []
+        self._is_shown = False  # In this frame.
         self._waiting: list[Shapes] = []  # For `canvas.scene`.
         self._stage = Stage(self._camera, self._ambient)  # As it was last shown.
 
@@ -45,13 +46,18 @@ class Scene:
             frame.shapes += self._waiting
         stage = self._stage
         stage.camera, stage.ambient, stage.lights = self._camera, self._ambient, tuple(self._lights)
-        self._lights = []
+        self._lights, self._is_shown = [], True
         if self._frame is None:
             self._waiting, self._stage = [], copy.copy(stage)
 
+    def _end_frame(self) -> None:
+        if not self._is_shown:
+            self._lights = []
+        self._is_shown = False
+
     def set_camera(self, camera: Camera) -> None:
         """Takes the camera as it is now."""
-        self._camera = copy.deepcopy(camera)
+        self._camera = camera._snapshot()
 
     def point_light(self, pos: Any, color: Any) -> None:
         """Adds a light to this frame."""

@@ -56,8 +56,9 @@ class Part(NamedTuple):
 
 
 def triple(name: str, given: Any) -> Triple:
+    """As in Taichi, a fourth number, such as alpha, has no effect."""
     try:
-        x, y, z = (float(given[k]) for k in range(len(given)))
+        x, y, z = (float(given[k]) for k in range(3 if len(given) == 4 else len(given)))
     except (TypeError, ValueError):
         raise ValueError(f"`{name}` must be three numbers, not {given!r:.60}.") from None
     return x, y, z
