@@ -45,6 +45,21 @@ def test_a_jpeg_drops_alpha(tmp_path):
     np.testing.assert_allclose(ti.tools.imread(tmp_path / "grey.JPG"), np.full((8, 8, 3), 127))
 
 
+def test_a_file_gives_its_own_channels(tmp_path):
+    Image.new("RGB", (1, 1), (1, 2, 3)).save(tmp_path / "keyed.png", transparency=(1, 2, 3))
+    Image.new("1", (1, 1), 1).save(tmp_path / "bits.png")
+    Image.new("F", (1, 1), 0.5).save(tmp_path / "real.tiff")
+    for name, pixel in {"keyed.png": [1, 2, 3, 0], "bits.png": [255], "real.tiff": [127]}.items():
+        assert ti.tools.imread(tmp_path / name).ravel().tolist() == pixel
+
+
+def test_a_refused_picture_leaves_the_old_file(tmp_path):
+    ti.tools.imwrite(flat(COLORS[0]), tmp_path / "a.pcx")
+    with pytest.raises(ValueError, match="RGBA"):
+        ti.tools.imwrite(np.zeros((2, 2, 4)), tmp_path / "a.pcx")
+    np.testing.assert_array_equal(ti.tools.imread(tmp_path / "a.pcx"), flat(COLORS[0]))
+
+
 def test_bad_images_are_refused(tmp_path):
     with pytest.raises(ValueError, match="not int32"):
         ti.tools.imwrite(np.zeros((2, 2), np.int32), tmp_path / "a.png")
@@ -78,6 +93,32 @@ def test_a_video_is_built_on_the_way_at_its_own_size(tmp_path):
     manager = ti.tools.VideoManager(tmp_path, width=16, height=8, post_processor=Invert())
     manager.write_frames(map(flat, COLORS))
     np.testing.assert_allclose(decode(tmp_path / "video.mp4", 16, 8)[:, 4, 4], ~COLORS[:4], atol=4)
+
+
+def test_a_gif_keeps_frames_of_other_sizes_and_channels(tmp_path):
+    frames = [flat(COLORS[0]), flat(COLORS[1], (8, 8)), np.full((32, 16, 4), 1.0)]
+    ti.tools.VideoManager(tmp_path).write_frames(frames)
+    ti.tools.video.make_video(f"{tmp_path}/frames/%06d.png", output_path=tmp_path / "a.gif")
+    assert decode(tmp_path / "a.gif")[:, 8, 8].tolist() == [[255, 0, 0], [0, 255, 0], [255] * 3]
+
+
+def test_a_fast_gif_drops_frames(tmp_path):
+    ti.tools.VideoManager(tmp_path, framerate=200).write_frames([flat(COLORS[0])] * 4)
+    assert (len(decode(tmp_path / "video.mp4")), len(decode(tmp_path / "video.gif"))) == (4, 2)
+
+
+def test_a_video_takes_up_the_frames_of_an_earlier_run(tmp_path, monkeypatch):
+    (tmp_path / "50%").mkdir()
+    monkeypatch.chdir(tmp_path / "50%")
+    ti.tools.VideoManager(".").write_frames(map(flat, COLORS[:2]))
+    resumed = ti.tools.VideoManager(".")
+    resumed.frame_counter = 2
+    resumed.write_frame(flat(COLORS[2]))
+    resumed.make_video(mp4=False)
+    ti.tools.VideoManager(".", "all").make_video(mp4=False)
+    ti.tools.video.make_video("frames/%06d.png", output_path="pattern.gif")
+    for name in ("video.gif", "all.gif", "pattern.gif"):
+        np.testing.assert_array_equal(decode(name)[:, 8, 8], COLORS[:3])
 
 
 def test_a_failed_video_says_why_and_keeps_the_old_one(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Image files. In an array or a field, the first axis runs to the right and the second upwards."""
 
+import io
 import os
 from typing import Any
 
@@ -38,10 +39,14 @@ def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
 
 
 def save_picture(picture: Any, filename: str | os.PathLike[str]) -> None:
-    if os.fspath(filename).lower().endswith((".jpg", ".jpeg")):
-        picture.convert(picture.mode.removesuffix("A")).save(filename, quality=95)
+    encoded = io.BytesIO()  # So that a picture which the format refuses leaves the old file whole.
+    encoded.name = os.fspath(filename)  # Pillow takes the format from it.
+    if encoded.name.lower().endswith((".jpg", ".jpeg")):
+        picture.convert(picture.mode.removesuffix("A")).save(encoded, quality=95)
     else:
-        picture.save(filename)
+        picture.save(encoded)
+    with open(filename, "wb") as file:
+        file.write(encoded.getbuffer())
 
 
 def imshow(img: Any, title: str = "imshow") -> None:
@@ -70,10 +75,10 @@ def imread(filename: str | os.PathLike[str], channels: int = 0) -> np.ndarray:
         image: Image.Image = file
         if image.mode.startswith("I"):  # Pillow would clip 16 bits of grey, not scale them.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        own = "RGBA" if image.has_transparency_data else "RGB"
-        mode = (
-            _MODES[channels] if channels else image.mode if image.mode in _MODES.values() else own
-        )
+        elif image.mode == "F":
+            image = Image.fromarray(_as_bytes(np.asarray(image)))
+        own = (1 if image.mode in ("1", "L", "LA") else 3) + image.has_transparency_data
+        mode = _MODES[channels or own]
         return np.rot90(np.atleast_3d(np.asarray(image.convert(mode))), -1).copy()
 
 

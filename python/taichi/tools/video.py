@@ -1,5 +1,6 @@
 """Videos and GIFs, which the `ffmpeg` program encodes."""
 
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,11 +14,16 @@ _Name = str | os.PathLike[str]
 # H.264 in its usual colour format needs even sizes.
 _EVEN = "crop=trunc(iw/2)*2:trunc(ih/2)*2:0:0"
 _PALETTE = "split[frames][sample];[sample]palettegen[palette];[frames][palette]paletteuse"
+_FASTEST_GIF = 100  # It counts time in hundredths of a second.
 
 
 def _plain(name: _Name) -> str:
     """A name that ffmpeg takes for neither an option nor a protocol."""
-    return "file:" + os.path.abspath(name)
+    return "file:" + os.fspath(name)
+
+
+def _is_gif(name: _Name) -> bool:
+    return os.fspath(name).lower().endswith(".gif")
 
 
 def _ffmpeg(
@@ -39,6 +45,8 @@ def _ffmpeg(
         draft = os.path.join(drafts, name)
         command = ["ffmpeg", "-nostdin", "-loglevel", "error", "-xerror"]
         command += ["-framerate", str(rate)] if rate else []
+        # Or a frame of another size would discard those that wait for the palette.
+        command += ["-reinit_filter", "0"] if _is_gif(name) else []
         command += ["-i", _plain(source)]
         command += [word for key, value in options.items() for word in (f"-{key}", str(value))]
         done = subprocess.run([*command, _plain(draft)], capture_output=True)
@@ -66,8 +74,8 @@ def _positive(name: str, number: float) -> float:
     return number
 
 
-def _filters(width: int | None, height: int | None, last: str) -> str:
-    return f"scale={int(width)}:{int(height)},{last}" if width and height else last
+def _gif_filters(rate: float) -> str:
+    return f"fps={min(_positive('frame rate', rate), _FASTEST_GIF):f},{_PALETTE}"
 
 
 def make_video(
@@ -81,14 +89,14 @@ def make_video(
     """Joins image files, listed or named as "%04d.png". A lower `crf` gives a finer picture."""
     if not 1 <= crf <= 51:
         raise ValueError(f"`crf` runs from 1, the best, to 51, and cannot be {crf}.")
-    is_gif = os.fspath(output_path).lower().endswith(".gif")
-    options = {} if is_gif else {"crf": crf, "pix_fmt": "yuv420p"}
-    filters = _filters(width, height, _PALETTE if is_gif else _EVEN)
+    size = f"{int(width)}:{int(height)}" if width and height else "iw:ih"
+    options = {} if _is_gif(output_path) else {"crf": crf, "pix_fmt": "yuv420p"}
+    filters = f"scale={size},{_gif_filters(frame_rate) if _is_gif(output_path) else _EVEN}"
     _ffmpeg(input_files, output_path, _positive("frame rate", frame_rate), vf=filters, **options)
 
 
 def mp4_to_gif(input_fn: _Name, output_fn: _Name, framerate: float) -> None:
-    _ffmpeg(input_fn, output_fn, vf=f"fps={_positive('frame rate', framerate):f},{_PALETTE}")
+    _ffmpeg(input_fn, output_fn, vf=_gif_filters(framerate))
 
 
 def scale_video(input_fn: _Name, output_fn: _Name, ratiow: float, ratioh: float) -> None:
@@ -134,13 +142,12 @@ class VideoManager:
         self.framerate = _positive("frame rate", framerate)
         self.post_processor, self.automatic_build = post_processor, automatic_build
         self.frame_directory = os.path.join(output_dir, "frames")
-        self._frames: list[str] = []
+        self.frame_counter = 0
+        self._written: set[str] = set()
         os.makedirs(self.frame_directory, exist_ok=True)
 
-    @property
-    def frame_counter(self) -> int:
-        """The number of frames written so far."""
-        return len(self._frames)
+    def _frame(self, number: int) -> str:
+        return os.path.join(self.frame_directory, f"{number:06d}.png")
 
     def get_frame_directory(self) -> str:
         """The folder that holds the frames."""
@@ -156,9 +163,10 @@ class VideoManager:
         if self.post_processor:
             img = self.post_processor.process(as_array(img).copy())
         pixels = as_array(img)
-        frame = os.path.join(self.frame_directory, f"{self.frame_counter:06d}.png")
+        frame = self._frame(self.frame_counter)
         imwrite(pixels, frame)
-        self._frames.append(frame)
+        self._written.add(frame)
+        self.frame_counter += 1
         if self.width is None:
             self.width, self.height = pixels.shape[:2]
         if self.automatic_build and self.frame_counter >= 4 and self.frame_counter.bit_count() == 1:
@@ -171,11 +179,17 @@ class VideoManager:
 
     def clean_frames(self) -> None:
         """Deletes the frames that this manager has written, and starts afresh."""
-        while self._frames:
-            os.remove(self._frames.pop())
+        while self._written:
+            os.remove(self._written.pop())
+        self.frame_counter = 0
 
     def make_video(self, mp4: bool = True, gif: bool = True) -> None:
-        """Encodes the frames so far as an MP4 file, a GIF file, or both."""
+        """Encodes the frames so far. If it has written none, it takes those in the folder."""
+        frames = [
+            frame
+            for frame in map(self._frame, range(self.frame_counter))
+            if frame in self._written or os.path.exists(frame)
+        ] or list(itertools.takewhile(os.path.exists, map(self._frame, itertools.count())))
         for suffix in [".mp4"] * bool(mp4) + [".gif"] * bool(gif):
             target = self.get_output_filename(suffix)
-            make_video(self._frames, self.width or 0, self.height or 0, self.framerate, 1, target)
+            make_video(frames, self.width or 0, self.height or 0, self.framerate, 1, target)
