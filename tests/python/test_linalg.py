@@ -70,6 +70,17 @@ def test_conjugate_gradients():
     np.testing.assert_allclose(CHAIN @ x, 1)
 
 
+@pytest.mark.parametrize("size", [1, 1e-24, 1e24, 0])
+@pytest.mark.parametrize(("steps", "atol"), [(0, 1e-5), (1, 1e-5), (2, 1e-5), (50, 0)])
+def test_conjugate_gradients_tell_whether_they_arrived(size, steps, atol):
+    matrix = ti.linalg.SparseMatrix.from_scipy(np.float32([[4, 1], [1, 3]]))
+    b = np.float32([6, 7]) * np.float32(size)
+    solver = ti.linalg.SparseCG(matrix, b, max_iter=steps, atol=atol)
+    b[:] = 5
+    x, converged = solver.solve()
+    assert converged == (steps >= 2 or size == 0) == np.allclose(x, [size, 2 * size], 1e-5, 0)
+
+
 @pytest.mark.parametrize("solve", [ti.linalg.MatrixFreeCG, ti.linalg.MatrixFreeBICGSTAB])
 def test_matrix_free_solvers(solve):
     @ti.kernel

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from taichi.lang.config import Arch
 from taichi.lang.dtype import f32
 from taichi.lang.exception import TaichiRuntimeError
-from taichi.lang.runtime import cook_dtype
+from taichi.lang.runtime import cook_dtype, runtime
 from taichi.linalg.sparse_matrix import SparseMatrix, as_vector, like_input, scipy
 
 _ORDERINGS = {"AMD": "MMD_AT_PLUS_A", "COLAMD": "COLAMD"}
@@ -134,15 +135,22 @@ class SparseCG:
     def __init__(
         self, A: SparseMatrix, b: Any, x0: Any = None, max_iter: int = 50, atol: float = 1e-6
     ) -> None:
-        self._matrix, self._b, self._start = A.to_scipy(), b, x0
-        self._settings = {"maxiter": max_iter, "rtol": atol}
+        self._matrix, self._most_steps, self._tolerance = A.to_scipy(), max_iter, atol
+        self._b = as_vector(b, A.n).astype(A.dtype.numpy)
+        self._start = 0 * self._b if x0 is None else as_vector(x0, A.n).astype(A.dtype.numpy)
+        self._like = b if runtime.config.arch is Arch.cuda else None
 
-    def solve(self) -> tuple[np.ndarray, bool]:
-        """The solution, and whether it is within the tolerance."""
-        size, diagonal = self._matrix.shape[0], self._matrix.diagonal()
-        start = None if self._start is None else as_vector(self._start, size)
+    def solve(self) -> tuple[Any, bool]:
+        """The solution, and whether it is within the tolerance. On CUDA it is of `b`'s kind."""
+        _, exponent = np.frexp(_largest(self._b))  # Scaled, or its squares may leave the range.
+        b, start = np.ldexp(self._b, -exponent), np.ldexp(self._start, -exponent)
+        diagonal = self._matrix.diagonal()
         jacobi = scipy("sparse").diags(1 / np.where(diagonal == 0, 1, diagonal))
+        # A residual of zero must end it, or the next step divides by it.
+        enough = max(self._tolerance, np.finfo(b.dtype).eps ** 2) * np.linalg.norm(b)
         x, status = scipy("sparse.linalg").cg(
-            self._matrix, as_vector(self._b, size), start, M=jacobi, **self._settings
+            self._matrix, b, start, rtol=0, atol=enough, maxiter=self._most_steps, M=jacobi
         )
-        return x, status == 0
+        has_ended = status == 0 and self._most_steps > 0  # SciPy does not test after the last step.
+        is_solved = has_ended or bool(np.linalg.norm(b - self._matrix @ x) <= enough)
+        return like_input(np.ldexp(x, exponent), self._like), is_solved
