@@ -21,6 +21,8 @@ _CALL_TAG, _MAX_TAG = 0, 32767  # The most that every MPI allows.
 @functools.cache
 def mpi() -> Any:
     """Importing it starts MPI."""
+    # This part of Open MPI, which we do not use, overflows a buffer on a file with a long path.
+    os.environ.setdefault("OMPI_MCA_sharedfp", "^lockedfile")
     try:
         from mpi4py import MPI  # noqa: PLC0415
     except (ImportError, RuntimeError) as error:

@@ -111,4 +111,10 @@ resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 WORLD.Barrier()
 assert Path("by 1: é").read_bytes() == good
 assert [name for name in os.listdir() if "partial" in name] == []
+
+deep = Path("d" * 200, "e" * 200)
+deep.mkdir(parents=True, exist_ok=True)
+WORLD.Barrier()
+grid.save(deep / "file", **fields, step=8)
+assert grid.load(deep / "file", **fields) == {"step": 8}
 print("passed")
