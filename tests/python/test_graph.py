@@ -145,6 +145,7 @@ def test_a_kernel_is_compiled_when_it_is_dispatched():
     [
         ("n", lambda: 1.5),
         ("n", lambda: "1"),
+        ("n", lambda: 10**400),
         ("m", lambda: ti.Vector([1, 2, 3])),
         ("m", lambda: 1),
         ("out", lambda: ti.ndarray(ti.math.vec3, 2)),

@@ -133,7 +133,7 @@ def test_functions_and_packs_take_textures_whatever_the_default_types():
 
     @ti.func
     def outer(image: ti.template(), u):
-        return inner(image, u) + image.fetch(1, 0).x
+        return inner(image, u) + image.fetch(1, 0.0).x
 
     @ti.kernel
     def look(given: pack) -> float:

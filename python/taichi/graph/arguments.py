@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import sys
 import warnings
 from typing import Any
 
@@ -142,4 +143,6 @@ class Arg:
 
     def _holds(self, number: Any) -> bool:
         is_real = isinstance(number, float | np.floating)
+        if isinstance(number, int) and abs(number) > sys.float_info.max:
+            return False
         return isinstance(number, NUMBER) and (self.dtype().is_real or not is_real)

@@ -60,7 +60,7 @@ class TextureSampler(TextureParameter):
 
     def fetch(self, index: Any, lod: Any) -> Any:
         """One texel. A texture has only the level 0, so any other is outside it."""
-        is_inside = as_index(lod) == 0
+        is_inside = value.cast(lod, i32) == 0
         stored = [ops.select(is_inside, x, ops.zero(x)) for x in self._stored(self._index(index))]
         return _as_vector(self._encoding.decode(stored))
 
