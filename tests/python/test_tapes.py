@@ -381,3 +381,26 @@ def test_a_tape_does_not_record_what_is_drawn():
         packing.positions("centers", x)
         assert len(tape._undo) == steps
     assert_allclose(x.grad.to_numpy(), 1)
+
+
+def test_a_lazy_gradient_shares_its_fields_list():
+    x, loss = ti.field(float), ti.field(float, ())
+    node = ti.root.dynamic(ti.i, 8)
+    node.place(x)
+    ti.root.lazy_grad()
+
+    @ti.kernel
+    def grow():
+        ti.append(node, [], 3.0)
+
+    @ti.kernel
+    def square():
+        for i in x:
+            loss[None] += x[i] ** 2
+
+    grow()
+    with ti.ad.Tape(loss):
+        square()
+    assert [part.tolist() for part in x.grad.active_cells()] == [[[0]], [6]]
+    node.deactivate_all()
+    assert x.grad[0] == 0

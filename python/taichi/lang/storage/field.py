@@ -143,7 +143,7 @@ def _split_type(dtype: Any, element_shape: Shape) -> tuple[Any, Any]:
 class LeafField(Field):
     """It gets its cells from a `shape`, or later, by being placed in an SNode."""
 
-    _clamps = _is_read_only = _is_twin = False
+    _clamps = _is_read_only = _is_twin = _is_lazy = False
 
     def __init__(
         self,
@@ -209,9 +209,11 @@ class LeafField(Field):
         if twin is None or twin._shape is not None:
             return
         leaf: Any = self._leaf
-        # In a sparse node it shares the field's cells. In a list, `append` would have to fill it.
-        if leaf and leaf._gate and leaf._gate._kind != "dynamic" and not leaf._is_laid_out:
+        # In a sparse node it shares the field's cells.
+        if leaf and leaf._gate and not leaf._is_laid_out:
             leaf._parent.place(twin, offset=self._first or None)
+            for part in twin._leaf_fields():
+                part._is_lazy = True
             return
         twin._shape, twin._first, twin._named_layout = self._shape, self._first, self._named_layout
         twin._order = self._order or list(range(len(self._shape)))

@@ -251,14 +251,15 @@ class SNode:
         return self._top._has_gates
 
     def _own_fields(self) -> list[Any]:
-        """Those with one element in each of its cells, in order."""
+        """Those with one element in each of its cells, in order, that the user placed."""
         packs = [child for child in self._children if not child._extents]
         leaves = [
             leaf
             for child in packs
             for leaf in (child._children if child._kind == "bits" else [child])
         ]
-        return [leaf._field for leaf in leaves if leaf._field is not None]
+        fields = [leaf._field for leaf in leaves if leaf._field is not None]
+        return [field for field in fields if not field._is_lazy]
 
     def _placed_layout(self) -> Any:
         top = self._top
