@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from taichi.lang.exception import TaichiTypeError
+from taichi.lang.library import transfer
 from taichi.lang.recording import refuse_derivatives
+from taichi.lang.storage.by_member import ByMember
 
 
 def _entries(field: Any) -> np.ndarray:
@@ -13,27 +16,38 @@ def _entries(field: Any) -> np.ndarray:
     return np.asarray(field.to_numpy())
 
 
-def _permuted(entries: Any, order: np.ndarray) -> Any:
-    return (
-        {name: _permuted(part, order) for name, part in entries.items()}
-        if isinstance(entries, dict)
-        else entries[order]
-    )
+def _store(field: Any, entries: np.ndarray) -> None:
+    """Unlike `from_numpy`, this activates the cells that change."""
+    if not getattr(field, "_is_indirect", False):
+        field.from_numpy(entries)
+        return
+    rows = entries.reshape(len(entries), 1, -1)
+    changed = np.flatnonzero((rows != field.to_numpy().reshape(rows.shape)).any(axis=(1, 2)))
+    transfer.scatter(field, changed[:, None].astype(np.int32), rows[changed])
+
+
+def _permute(field: Any, order: np.ndarray) -> None:
+    if isinstance(field, ByMember):
+        for member in field.field_dict.values():
+            _permute(member, order)
+    else:
+        _store(field, field.to_numpy()[order])
 
 
 def parallel_sort(keys: Any, values: Any = None) -> None:
     """Sorts a field in place, in rising order. The elements of `values` move with their keys."""
     refuse_derivatives("`parallel_sort`", keys, values)
     entries = _entries(keys)
+    if entries.ndim != 1:
+        raise TaichiTypeError("The keys of `parallel_sort` must be scalars.")
     if values is None:
-        keys.from_numpy(np.sort(entries))
+        _store(keys, np.sort(entries))
         return
     if len(values.shape) != 1 or values.shape < keys.shape:
         raise ValueError(f"The keys have the shape {keys.shape}, but the values {values.shape}.")
     order = np.argsort(entries, kind="stable")
-    whole_order = np.concatenate([order, np.arange(len(order), values.shape[0])])
-    values.from_numpy(_permuted(values.to_numpy(), whole_order))
-    keys.from_numpy(entries[order])
+    _permute(values, np.concatenate([order, np.arange(len(order), values.shape[0])]))
+    _store(keys, entries[order])
 
 
 class PrefixSumExecutor:
@@ -51,4 +65,4 @@ class PrefixSumExecutor:
                 f"The sum covers {self.length} elements, but the field has {len(entries)}."
             )
         np.cumsum(entries[: self.length], axis=0, dtype=entries.dtype, out=entries[: self.length])
-        input_arr.from_numpy(entries)
+        _store(input_arr, entries)

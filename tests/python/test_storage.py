@@ -302,6 +302,42 @@ def test_a_scalar_field_is_copied_to_each_component():
     assert vectors.to_numpy().tolist() == [[1, 1], [2, 2]]
 
 
+def test_a_sort_and_a_prefix_sum_activate_the_cells_that_they_change():
+    keys, values = ti.field(int), ti.Struct.field({"pair": ti.math.ivec2})
+    ti.root.pointer(ti.i, 4).dense(ti.i, 2).place(keys, offset=-4)
+    ti.root.bitmasked(ti.i, 8).place(values)
+    for k, key in enumerate([3, -1, 2]):
+        keys[k - 4], values.pair[k] = key, [k + 1, key]
+    ti.algorithms.parallel_sort(keys, values)
+    assert keys.to_numpy().tolist() == [-1, 0, 0, 0, 0, 0, 2, 3]
+    assert values.pair.to_numpy()[:, 0].tolist() == [2, 0, 0, 0, 0, 0, 3, 1]
+    ti.algorithms.PrefixSumExecutor(8).run(keys)
+    assert keys.to_numpy().tolist() == [-1] * 6 + [1, 4]
+    with pytest.raises(ti.TaichiTypeError, match="scalars"):
+        ti.algorithms.parallel_sort(values.pair)
+
+
+@pytest.mark.parametrize("kind", ["dense", "pointer"])
+def test_an_element_that_python_holds_stays_its_fields(kind):
+    x = ti.Matrix.field(2, 2, int)
+    getattr(ti.root, kind)(ti.i, 4).place(x)
+
+    @ti.kernel
+    def bump():
+        x[1] += 10
+
+    index = ti.Vector([1])
+    first, second, row = x[index], x[1], x[1][1, :]
+    kept, index[0] = copy.deepcopy(first), 2
+    first[0, 0], second[0, 1] = 1, 2
+    bump()
+    row[0] = 3
+    assert first.to_list() == second.to_list() == x.to_numpy()[1].tolist() == [[11, 12], [3, 10]]
+    assert (row.sum(), kept.sum()) == (13, 0)
+    ti.reset()
+    assert first[0, 1] == 12
+
+
 def test_a_sort_leaves_the_values_beyond_its_keys():
     keys, values = ti.field(int, 3), ti.field(int, 5)
     keys.from_numpy(-np.arange(3))

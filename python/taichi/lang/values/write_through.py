@@ -1,46 +1,72 @@
-"""A copy of a vector or matrix element, which writes each change through to its field."""
+"""A vector or matrix element that NumPy cannot view. Each read and write goes to its field."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from taichi.lang.trace import active
 from taichi.lang.values.matrix import Matrix, Vector
+from taichi.lang.values.tensor import Tensor
+
+
+class _Home(NamedTuple):
+    field: Any
+    key: Any
+    entries: np.ndarray  # All of the element's, as last read.
 
 
 class WriteThroughMatrix(Matrix):
     is_view = True
-    _home: tuple[Any, Any, np.ndarray]  # The field, the element's key, and all of its entries.
-    _path: tuple[Any, ...] = ()  # The indices that lead from those entries to these.
+    _home: _Home
+    _own: np.ndarray  # A view of those entries.
+    _path: tuple[Any, ...] = ()  # The indices that lead from those to these.
+
+    @property
+    def entries(self) -> np.ndarray:  # type: ignore[override]
+        field, key, entries = self._home
+        if active.trace is None and not field._gone:
+            element = field._read(key)
+            entries[...] = (
+                element._own if isinstance(element, WriteThroughMatrix) else element.entries
+            )
+        return self._own
 
     def __getitem__(self, key: Any) -> Any:
-        found = super().__getitem__(key)
-        if not isinstance(found, Matrix) or not np.may_share_memory(found.entries, self.entries):
+        now = Tensor.view(self.entries)
+        found = now[key]
+        if not isinstance(found, Matrix) or not np.may_share_memory(found.entries, self._own):
             return found
         row = _wrap(found.entries, self._home)
-        row._path = (*self._path, self._key(key))
+        row._path = (*self._path, now._key(key))
         return row
 
     def __setitem__(self, key: Any, item: Any) -> None:
-        super().__setitem__(key, item)
+        item = item.entries.copy() if isinstance(item, Tensor) else item
+        now = Tensor.wrap(self.entries)
+        now[key] = item
         field, cell, entries = self._home
         changed = part = np.zeros(entries.shape, bool)
         for step in self._path:
             part = part[step]
-        part[self._key(key)] = True
+        part[now._key(key)] = True
         field._write_part(cell, entries, changed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor.view, (self.entries.copy(),)
 
 
 class WriteThroughVector(WriteThroughMatrix, Vector):
     pass
 
 
-def _wrap(entries: np.ndarray, home: tuple[Any, Any, np.ndarray]) -> Any:
+def _wrap(entries: np.ndarray, home: _Home) -> Any:
     made = object.__new__(WriteThroughVector if entries.ndim == 1 else WriteThroughMatrix)
-    made.entries, made._home = entries, home
+    made._own, made._home = entries, home
     return made
 
 
 def write_through(entries: Any, field: Any, key: Any) -> Any:
     """`entries` is a copy of `field[key]`."""
     entries = np.reshape(entries, field._element_shape)
-    return _wrap(entries, (field, key, entries))
+    key = tuple(key) if isinstance(key, list | Tensor) else key  # Either may change.
+    return _wrap(entries, _Home(field, key, entries))
