@@ -100,14 +100,16 @@ class Call {
     const auto& specialization = value_of<const Specialization>(found.ptr());
     if (!specialization.inspect.is_none()) invoke(specialization.inspect);
     pack_arguments(specialization);
+    py::object result;
     try {
       launch(specialization);
+      result = unpack_results(specialization);  // An interpreted kernel runs here.
     } catch (const py::error_already_set&) {
       announce_writes(specialization);  // Those before a fault stand.
       throw;
     }
     announce_writes(specialization);
-    return unpack_results(specialization);
+    return result;
   }
 
  private:
@@ -146,7 +148,12 @@ class Call {
       const auto [kind, component_axes] = (*parameters_)[k];
       if (kind != Parameter::array || arrays_.emplace_back().read(argument(k), component_axes))
         continue;
-      const py::object view = invoke(self_.attr("_as_array"), py::int_(k), argument(k));
+      // A view may be a copy, which two parameters must share.
+      const auto same = std::ranges::find_if(
+          views_, [&](const auto& earlier) { return argument(earlier.first) == argument(k); });
+      const py::object view = same != views_.end()
+                                  ? same->second
+                                  : invoke(self_.attr("_as_array"), py::int_(k), argument(k));
       views_.emplace_back(k, view);
       if (!arrays_.back().read(view, component_axes)) return false;
       if (py::hasattr(view, "is_on_device")) arrays_.back().mark_as_lent();

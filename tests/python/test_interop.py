@@ -343,6 +343,28 @@ def test_a_tensor_on_another_device_is_copied_there_and_back(torch):
     double(tensor)
     assert tensor.tolist() == [2, 2, 2]
 
+    @ti.kernel
+    def mark(a: ti.types.ndarray(), b: ti.types.ndarray()):
+        a[0] = 5
+        b[1] = a[0] + b[0]
+
+    mark(tensor, tensor)
+    assert tensor.tolist() == [5, 10, 2]
+    ti.init(ti.cpu, interpret=True)
+    double(tensor)
+    assert tensor.tolist() == [10, 20, 4]
+
+
+def test_an_element_takes_any_tensor(torch):
+    x, weights = ti.Vector.field(2, float, 3), torch.tensor([1.0, 2.0], requires_grad=True)
+    x[0], x[1], x[2] = weights, [weights[1], 3], weights.bfloat16()
+    assert x.to_numpy().tolist() == [[1, 2], [2, 3], [1, 2]]
+
+
+def test_an_array_of_objects_holds_the_fields_themselves():
+    fields = [ti.field(float, 2), ti.field(float, 2), ti.Struct.field({"a": int}, shape=3)]
+    assert list(map(id, np.array(fields, dtype=object))) == list(map(id, fields))
+
 
 def test_torch_knows_which_tensors_a_kernel_has_written(torch):
     a, weights = torch.ones(2, requires_grad=True), torch.full((2,), 4.0)

@@ -40,8 +40,17 @@ def as_shape(shape: Any) -> Shape:
     return tuple(map(int, extents))
 
 
+def _without_tensors(given: Any) -> Any:
+    if isinstance(given, list | tuple):
+        return [_without_tensors(item) for item in given]
+    return given.tolist() if hasattr(given, "detach") else given
+
+
 def as_numbers(given: Any) -> np.ndarray:
-    array = exact_array(given)
+    try:
+        array = exact_array(given)
+    except (RuntimeError, TypeError):  # PyTorch hides some tensors from NumPy.
+        array = exact_array(_without_tensors(given))
     if array.dtype.kind not in "biuf":
         raise TaichiRuntimeTypeError(f"Numbers are needed here, not {given!r:.80}.")
     return array
@@ -261,6 +270,10 @@ class Container(_core.Cells, Shareable):
         self.from_numpy(entries)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if dtype is not None and np.dtype(dtype) == np.object_:  # An array of fields is wanted.
+            box = np.empty((), object)
+            box[()] = self
+            return box
         array = super().__array__(dtype, copy)
         if array.flags.writeable and not copy:
             lend(self, array)
