@@ -7,7 +7,7 @@ namespace taichi::compiler {
 namespace {
 
 spdlog::level::level_enum translate(LogLevel level) {
-  static_assert(static_cast<int>(LogLevel::critical) == spdlog::level::critical);
+  static_assert(static_cast<int>(LogLevel::off) == spdlog::level::off);
   return static_cast<spdlog::level::level_enum>(level);
 }
 

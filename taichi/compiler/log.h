@@ -11,7 +11,7 @@ class logger;  // NOLINT(readability-identifier-naming): not our name
 
 namespace taichi::compiler {
 
-enum class LogLevel : uint8_t { trace, debug, info, warn, error, critical };
+enum class LogLevel : uint8_t { trace, debug, info, warn, error, critical, off };
 
 class Log {
  public:

@@ -231,3 +231,14 @@ def test_small_stacks_and_daemon_threads_end_well(run_python):
         threading.Thread(target=forever, daemon=True).start()
     """)
     assert printed == "15000\nrefused\n"
+
+
+def test_an_option_that_is_set_too_late_warns():
+    ti.cfg.default_fp, ti.cfg.opt_level, ti.cfg.debug = ti.f64, 3, False
+    with pytest.warns(UserWarning, match="`check_out_of_bound`.*`ti.init`"):
+        ti.cfg.check_out_of_bound = True
+
+
+def test_logging_can_be_off():
+    ti.init(log_level="off")
+    assert not ti.is_logging_effective(ti.CRITICAL)

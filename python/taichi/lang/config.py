@@ -3,12 +3,13 @@
 import dataclasses
 import enum
 import os
+import warnings
 from typing import Any
 
 from taichi import _core
 from taichi.lang.dtype import DataType, f16, f32, f64, i32, i64, u32, u64
 
-LOG_LEVELS = ("trace", "debug", "info", "warn", "error", "critical")
+LOG_LEVELS = ("trace", "debug", "info", "warn", "error", "critical", "off")
 SIMD_LEVELS = ("sse4", "avx2", "avx512")
 
 Arch = enum.Enum("Arch", "x64 arm64 cuda amdgpu metal opengl gles vulkan dx11 dx12")
@@ -58,6 +59,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "simd": ("auto", "off", *SIMD_LEVELS),
     "stray_writes": ("raise", "drop"),
 }
+_READ_BY_EACH_TRACE = "default_fp default_ip fast_math short_circuit_operators print_full_traceback"
 _TRUTHS = {"1": True, "on": True, "true": True, "0": False, "off": False, "false": False}
 
 
@@ -69,6 +71,8 @@ def _cache_folder() -> str:
 @dataclasses.dataclass
 class Config:
     """The options in force, as `ti.cfg`. docs/options.md explains them."""
+
+    is_in_force = False
 
     arch: Arch = Arch.x64
     default_fp: DataType = f32
@@ -99,6 +103,14 @@ class Config:
 
     def __post_init__(self) -> None:
         vars(self).update(HINTS)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_late = self.is_in_force and name not in (*HINTS, *_READ_BY_EACH_TRACE.split())
+        if is_late and value != getattr(self, name, None):
+            warnings.warn(
+                f"`{name}` takes full effect only as an option of `ti.init`.", stacklevel=2
+            )
+        super().__setattr__(name, value)
 
     @property
     def reports_stray_writes(self) -> bool:

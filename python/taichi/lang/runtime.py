@@ -13,7 +13,7 @@ from taichi.lang.dtype import BY_NUMPY, DataType, u1
 from taichi.lang.exception import TaichiDeviceError, TaichiRuntimeError, TaichiTypeError
 
 VERSION = (1, 7, 4)
-TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = LOG_LEVELS
+TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL, _ = LOG_LEVELS
 
 
 class Resettable(Protocol):
@@ -162,6 +162,7 @@ def init(
         wanted = [Arch.x64]
     runtime.stop()
     _start_on_first(wanted, config, enable_fallback)
+    config.is_in_force = True
 
 
 def reset() -> None:
