@@ -69,13 +69,36 @@ void Dependence::Affine::add(const Op* value, Wide factor, int& budget) {
 }
 
 Dependence::Dependence(const Function& task, const Op& loop, Lengths lengths)
-    : body_(loop.body()), lengths_(lengths), same_in_row_(task.op_count()) {
+    : body_(loop.body()),
+      lengths_(lengths),
+      same_in_row_(task.op_count()),
+      from_data_(task.op_count()) {
   for (const Op* index : body_.params) same_in_row_[index->id] = index != body_.params.back();
   walk(body_, [&](const Op& op) {
     same_in_row_[op.id] = op.is_pure() && std::ranges::all_of(op.operands, [&](const Op* operand) {
                             return !operand->is_inside(body_) || same_in_row_[operand->id];
                           });
   });
+  mark_data(task.body());
+}
+
+void Dependence::mark_data(const Block& block) {
+  const auto is_marked = [&](const Op* value) -> bool { return from_data_[value->id]; };
+  for (const Op* op : block.ops) {
+    bool is_data = std::ranges::any_of(op->operands, is_marked);
+    is_data |= op->is_access() && op->buffer->storage != Storage::local;
+    for (const Block* inner : op->blocks) {
+      mark_data(*inner);
+      is_data |= std::ranges::any_of(inner->yields, is_marked);
+    }
+    from_data_[op->id] = is_data;
+    for (const Op* result : op->results) from_data_[result->id] = is_data;
+  }
+}
+
+bool Dependence::comes_from_data(const Op& access) const {
+  return std::ranges::any_of(access.indices(),
+                             [&](const Op* index) -> bool { return from_data_[index->id]; });
 }
 
 const Dependence::Affine& Dependence::affine(const Op* index) {

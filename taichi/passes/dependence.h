@@ -23,6 +23,8 @@ class Dependence {
   bool lanes_stay_apart(const ir::Op& a, const ir::Op& b);
   // Whether the element differs between lanes in a way that its indices do not show.
   bool is_irregular(const ir::Op& access);
+  // Whether an index follows from what the task reads from memory.
+  bool comes_from_data(const ir::Op& access) const;
 
  private:
   struct Affine {
@@ -33,12 +35,14 @@ class Dependence {
     void add(const ir::Op* value, ir::Wide factor, int& budget);
   };
 
+  void mark_data(const ir::Block& block);
   const Affine& affine(const ir::Op* index);
   void mark_separated_axes(const Accesses& accesses, size_t axis, std::vector<bool>& separated);
 
   const ir::Block& body_;
   Lengths lengths_;
   std::vector<bool> same_in_row_;  // For values of the body: equal along the last axis.
+  std::vector<bool> from_data_;
   std::map<const ir::Op*, Affine> forms_;
 };
 

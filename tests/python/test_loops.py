@@ -104,15 +104,31 @@ def test_the_stores_of_a_short_last_axis_land_in_order(step):
 
 
 @pytest.mark.only_on("cpu")
-def test_streaming_to_an_own_element_or_one_from_data_is_vectorised(widths):
-    x, targets = ti.field(float, 64), np.arange(64, dtype=np.int32) ^ 2
+def test_stores_to_computed_indices_land_in_order():
+    x = ti.field(float, 64)
+
+    @ti.kernel
+    def paint():
+        for i in range(2, 64):
+            x[i - 2] = ti.exp(ti.sin(i))
+            x[ti.max(i, 5)] = 0
+
+    paint()
+    np.testing.assert_allclose(x.to_numpy()[:62], np.exp(np.sin(np.arange(2, 64))), 1e-5)
+
+
+@pytest.mark.only_on("cpu")
+@pytest.mark.parametrize("from_table", [False, True])
+def test_streaming_to_an_own_element_or_one_from_data_is_vectorised(widths, from_table):
+    x, flip, targets = ti.field(float, 64), ti.field(int, ()), np.arange(64, dtype=np.int32) ^ 2
+    flip[None] = 2
 
     @ti.kernel
     def stream(target: ti.types.ndarray()):
         for i in x:
             moved = ti.exp(ti.sin(i))
             if target[i] % 2:
-                x[target[i]] = moved
+                x[target[i] if ti.static(from_table) else i ^ flip[None]] = moved
             else:
                 x[i] = -moved
 

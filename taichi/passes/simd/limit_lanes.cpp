@@ -44,9 +44,11 @@ bool may_share_vector(Dependence& dependence, const Op& write, const Op& other) 
   const auto is_own = [&](const Op& op) {
     return !dependence.is_irregular(op) && dependence.lanes_stay_apart(op, op);
   };
+  const auto is_foreign = [&](const Op& op) {
+    return dependence.is_irregular(op) && dependence.comes_from_data(op);
+  };
   if (write.site == other.site) return false;  // Unrolled, these may be of different iterations.
-  return (is_own(write) && dependence.is_irregular(other)) ||
-         (is_own(other) && dependence.is_irregular(write));
+  return (is_own(write) && is_foreign(other)) || (is_own(other) && is_foreign(write));
 }
 
 bool may_share_vector(Dependence& dependence, const Accesses& group) {
