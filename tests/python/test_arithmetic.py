@@ -187,6 +187,16 @@ def test_a_double_becomes_a_half(init_each_width):
     assert narrow(0.1) == np.float16(0.1)
 
 
+def test_a_product_with_zero_becomes_a_half():
+    ti.init(fast_math=False)
+
+    @ti.kernel
+    def narrow(n: int) -> ti.f16:
+        return ti.cast(ti.f64(0.0) * n, ti.f16)
+
+    assert narrow(-3) == 0
+
+
 def test_whole_quotients_of_floats_are_exact():
     @ti.kernel
     def divide(out: ti.types.ndarray(), three: ti.f32):

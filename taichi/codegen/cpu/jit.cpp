@@ -11,10 +11,13 @@
 #include "taichi/codegen/cpu/symbols.h"
 #include "taichi/codegen/llvm/errors.h"
 
-// The compiler's own conversions, which LLVM calls on processors without F16C.
+// The compiler's own conversions. LLVM calls them on processors without F16C, and where it has
+// merged the two steps between an f64 and an f16.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" float __extendhfsf2(_Float16);
+extern "C" double __extendhfdf2(_Float16);
 extern "C" _Float16 __truncsfhf2(float);
+extern "C" _Float16 __truncdfhf2(double);
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace taichi::codegen::cpu {
@@ -38,7 +41,9 @@ Jit::Jit(void* report) : session_(std::make_shared<Session>()) {
   };
   offer(kReportSymbol, report);
   offer("__extendhfsf2", &__extendhfsf2);
+  offer("__extendhfdf2", &__extendhfdf2);
   offer("__truncsfhf2", &__truncsfhf2);
+  offer("__truncdfhf2", &__truncdfhf2);
   check(session_->runtime.define(orc::absoluteSymbols(std::move(symbols))));
   // The C library: memset, and the few math functions that are not expanded.
   session_->runtime.addGenerator(
