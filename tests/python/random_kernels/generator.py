@@ -4,6 +4,7 @@ Its results are all defined: floats are only cast once clamped, sums of floats a
 numbers, and loops are short enough to run in order.
 """
 
+import re
 from typing import NamedTuple
 
 from random_kernels.expressions import REALS, SHAPES, Expressions, Variable
@@ -126,11 +127,16 @@ class Generator(Expressions):
         buffer = self.buffer("mixed")
         if buffer.cell and self.chance(0.5):
             vector = self.matrix(buffer.dtype, buffer.cell, 1)
-            return self.line(f"{self.element(buffer, 0, 0)} = {vector}")
+            return self.write(buffer, self.element(buffer, 0, 0), "=", vector)
         operator = "=" if buffer.dtype in REALS else self.pick("=", "=", "+=", "^=")
-        return self.line(
-            f"{self.scalar_element(buffer, 0, 0)} {operator} {self.value(buffer.dtype)}"
-        )
+        element = self.scalar_element(buffer, 0, 0)
+        return self.write(buffer, element, operator, self.value(buffer.dtype))
+
+    def write(self, buffer, element, operator, value):
+        """A sum or a product of floats into one place would be free to take any order."""
+        moves = set(self.indices) & set(re.findall(r"\w+", element))
+        may_fold = buffer.dtype in REALS and not moves and buffer.name in value
+        self.line(f"{element} {operator} {f'ti.abs({value})' if may_fold else value}")
 
     def exchange(self):
         """What was loaded is used only after its element has changed, or an update is read back."""
