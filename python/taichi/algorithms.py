@@ -22,7 +22,8 @@ def _store(field: Any, entries: np.ndarray) -> None:
         field.from_numpy(entries)
         return
     rows = entries.reshape(len(entries), 1, -1)
-    changed = np.flatnonzero((rows != field.to_numpy().reshape(rows.shape)).any(axis=(1, 2)))
+    old = field.to_numpy().reshape(rows.shape)
+    changed = np.flatnonzero((rows.view(np.uint8) != old.view(np.uint8)).any(axis=(1, 2)))
     transfer.scatter(field, changed[:, None].astype(np.int32), rows[changed])
 
 

@@ -332,6 +332,12 @@ def test_an_element_that_python_holds_stays_its_fields(kind):
     first[0, 0], second[0, 1] = 1, 2
     bump()
     row[0] = 3
+
+    @ti.kernel
+    def corner() -> int:
+        return second[1, 0]
+
+    assert corner() == 3
     assert first.to_list() == second.to_list() == x.to_numpy()[1].tolist() == [[11, 12], [3, 10]]
     assert (row.sum(), kept.sum()) == (13, 0)
     ti.reset()

@@ -90,21 +90,21 @@ class Matrix(Tensor, MatrixOperators):
     @property
     def n(self) -> int:
         """The number of rows, or of a vector's entries."""
-        return int(self.entries.shape[0])
+        return int(self._stored.shape[0])
 
     @property
     def m(self) -> int:
         """The number of columns, which is 1 for a vector."""
-        return int(self.entries.shape[1]) if self.entries.ndim == 2 else 1
+        return int(self._stored.shape[1]) if self._stored.ndim == 2 else 1
 
     @property
     def ndim(self) -> int:
         """1 for a vector, and 2 for a matrix."""
-        return self.entries.ndim
+        return self._stored.ndim
 
     def get_shape(self) -> Shape:
         """(n,) for a vector, and (n, m) for a matrix."""
-        return self.entries.shape
+        return self._stored.shape
 
     def element_type(self) -> DataType:
         """The type of the entries, in a kernel."""
@@ -115,9 +115,9 @@ class Matrix(Tensor, MatrixOperators):
 
     def _key(self, key: Any) -> Any:
         """A vector may be indexed as a column, and a column as a vector."""
-        if self.entries.ndim == 1 and isinstance(key, tuple) and key[1:] == (0,):
+        if self._stored.ndim == 1 and isinstance(key, tuple) and key[1:] == (0,):
             return key[0]
-        return (key, 0) if self.entries.shape[1:] == (1,) and not isinstance(key, tuple) else key
+        return (key, 0) if self._stored.shape[1:] == (1,) and not isinstance(key, tuple) else key
 
     def __getitem__(self, key: Any) -> Any:
         found = self.entries[self._key(key)]
@@ -173,7 +173,7 @@ class Matrix(Tensor, MatrixOperators):
         other = tensor.as_operand(other)
         if isinstance(other, Matrix) and self.ndim == other.ndim == 1:
             return self.dot(other)
-        if not isinstance(other, Matrix) or self.entries.shape[-1] != other.n:
+        if not isinstance(other, Matrix) or self._stored.shape[-1] != other.n:
             raise TaichiTypeError(
                 f"`@` cannot multiply {self._describe()} by {describe(other)}. Inner "
                 "sizes must agree."
@@ -183,7 +183,7 @@ class Matrix(Tensor, MatrixOperators):
         rows = self.entries.reshape(-1, other.n).tolist()
         columns = other.entries.reshape(other.n, -1).T.tolist()
         products = [_dot(row, column) for row in rows for column in columns]
-        return Tensor.of(products, self.entries.shape[:-1] + other.entries.shape[1:])
+        return Tensor.of(products, self._stored.shape[:-1] + other._stored.shape[1:])
 
     def __rmatmul__(self, other: Any) -> Any:
         return as_tensor(other) @ self
@@ -395,13 +395,13 @@ def _operate(name: str, a: Any, b: Any) -> Any:
 
 def _swizzle_property(name: str) -> property:
     def read(self: Matrix) -> Any:
-        picks = swizzle(name, self.entries.shape)
+        picks = swizzle(name, self._stored.shape)
         return (
             self[picks[0]] if len(picks) == 1 else Tensor.wrap(self.numbers().ravel()[list(picks)])
         )
 
     def write(self: Matrix, item: Any) -> None:
-        picks, items = swizzle(name, self.entries.shape), tensor.flatten(item)[0]
+        picks, items = swizzle(name, self._stored.shape), tensor.flatten(item)[0]
         if len(items) != len(picks):
             raise TaichiRuntimeError(f"`.{name}` takes {len(picks)} values, not {len(items)}.")
         for pick, entry in zip(picks, items, strict=True):

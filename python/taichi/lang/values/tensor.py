@@ -39,6 +39,7 @@ class Tensor:
 
     __slots__ = ("entries",)
     entries: np.ndarray
+    _stored: np.ndarray  # The same slot. For its shape and type, no field need be read again.
     concrete: "dict[int, type[Tensor]]"  # The class of a result, by its number of axes.
     is_view = False  # Of an element of a field or an ndarray.
 
@@ -64,15 +65,15 @@ class Tensor:
     @property
     def is_traced(self) -> bool:
         """Whether the entries are a kernel's values, and not Python's numbers."""
-        return self.entries.dtype.hasobject
+        return self._stored.dtype.hasobject
 
     @property
     def _keeps_type(self) -> bool:
         """Whether it computes as a NumPy array. Otherwise its entries act as Python's numbers."""
-        return active.trace is None and not self.is_view and self.entries.dtype.kind != "b"
+        return active.trace is None and not self.is_view and self._stored.dtype.kind != "b"
 
     def __iter__(self) -> Iterator[Any]:
-        is_numpy = self._keeps_type and self.entries.ndim == 1
+        is_numpy = self._keeps_type and self._stored.ndim == 1
         return iter(self.entries if is_numpy else self.entries.tolist())
 
     def flat(self) -> list[Any]:
@@ -85,14 +86,17 @@ class Tensor:
 
     def numbers(self) -> np.ndarray:
         """The entries to compute with. Most narrow numbers widen to 64 bits, as in Python."""
-        kind = self.entries.dtype.kind
-        if self.entries.dtype.itemsize == 8 or kind == "b" or self._keeps_type:
+        kind = self._stored.dtype.kind
+        if self._stored.dtype.itemsize == 8 or kind == "b" or self._keeps_type:
             return self.entries
         return self.entries.astype(np.float64 if kind == "f" else np.int64)
 
     def _describe(self) -> str:
-        shape = self.entries.shape
+        shape = self._stored.shape
         return f"a vector of {shape[0]}" if len(shape) == 1 else f"a {shape[0]}x{shape[1]} matrix"
+
+
+Tensor._stored = vars(Tensor)["entries"]
 
 
 def _as_number(x: Any, dtype: DataType) -> Any:
@@ -128,7 +132,7 @@ def from_scalars(items: list[Any], shape: Shape, dtype: DataType | None = None) 
 def flatten(rows: Any) -> tuple[list[Any], Shape]:
     """The scalars and the shape of a tensor, a NumPy array or nested lists."""
     if isinstance(rows, Tensor):
-        return rows.flat(), rows.entries.shape
+        return rows.flat(), rows._stored.shape
     if isinstance(rows, np.ndarray):
         return rows.ravel().tolist(), rows.shape
     if isinstance(rows, SCALAR):
@@ -175,7 +179,7 @@ def elementwise(
     operands = [as_operand(thing) for thing in things]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     for other in tensors[1:]:
-        shapes = tensors[0].entries.shape, other.entries.shape
+        shapes = tensors[0]._stored.shape, other._stored.shape
         # In Python, a vector is repeated for each row of a matrix, as in NumPy.
         repeats = active.trace is None and min(shapes, key=len) == max(shapes, key=len)[1:]
         if shapes[0] != shapes[1] and not repeats:
@@ -191,9 +195,9 @@ def elementwise(
         return result.item() if isinstance(result, np.generic | np.ndarray) else result
     if not tensors:
         return on_values(*operands)
-    count = tensors[0].entries.size
+    count = tensors[0]._stored.size
     columns = [x.flat() if isinstance(x, Tensor) else [x] * count for x in operands]
-    return Tensor.of(map(on_values, *columns), tensors[0].entries.shape)
+    return Tensor.of(map(on_values, *columns), tensors[0]._stored.shape)
 
 
 def binary(name: str, a: Any, b: Any) -> Any:
@@ -209,5 +213,5 @@ def unary(name: str, on_numbers: Callable[[Any], Any], x: Any) -> Any:
 def cast(x: Any, dtype: DataType) -> Any:
     x = as_operand(x)
     if isinstance(x, Tensor):
-        return from_scalars(x.flat(), x.entries.shape, dtype)
+        return from_scalars(x.flat(), x._stored.shape, dtype)
     return value.cast(x, dtype) if is_tracing() or type(x) is Value else _as_number(x, dtype)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taichi.lang.trace import active
+from taichi.lang.trace import tracing
 from taichi.lang.values.matrix import Matrix, Vector
 from taichi.lang.values.tensor import Tensor
 
@@ -18,23 +18,21 @@ class _Home(NamedTuple):
 class WriteThroughMatrix(Matrix):
     is_view = True
     _home: _Home
-    _own: np.ndarray  # A view of those entries.
-    _path: tuple[Any, ...] = ()  # The indices that lead from those to these.
+    _path: tuple[Any, ...] = ()  # The indices that lead from those entries to these.
 
     @property
     def entries(self) -> np.ndarray:  # type: ignore[override]
         field, key, entries = self._home
-        if active.trace is None and not field._gone:
-            element = field._read(key)
-            entries[...] = (
-                element._own if isinstance(element, WriteThroughMatrix) else element.entries
-            )
-        return self._own
+        if not field._gone:
+            with tracing(None):  # A kernel may name it as a constant.
+                element = field._read(key)
+            entries[...] = element._stored
+        return self._stored
 
     def __getitem__(self, key: Any) -> Any:
         now = Tensor.view(self.entries)
         found = now[key]
-        if not isinstance(found, Matrix) or not np.may_share_memory(found.entries, self._own):
+        if not isinstance(found, Matrix) or not np.may_share_memory(found.entries, self._stored):
             return found
         row = _wrap(found.entries, self._home)
         row._path = (*self._path, now._key(key))
@@ -61,7 +59,7 @@ class WriteThroughVector(WriteThroughMatrix, Vector):
 
 def _wrap(entries: np.ndarray, home: _Home) -> Any:
     made = object.__new__(WriteThroughVector if entries.ndim == 1 else WriteThroughMatrix)
-    made._own, made._home = entries, home
+    made._stored, made._home = entries, home
     return made
 
 
