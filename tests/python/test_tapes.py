@@ -404,3 +404,21 @@ def test_a_lazy_gradient_shares_its_fields_list():
     assert [part.tolist() for part in x.grad.active_cells()] == [[[0]], [6]]
     node.deactivate_all()
     assert x.grad[0] == 0
+
+
+def test_a_custom_gradient_sees_the_elements_in_a_list_as_they_were():
+    p, seen = ti.Vector.field(2, float, 1), []
+
+    @ti.ad.grad_replaced
+    def step(_elements, saved):
+        saved.append(1)
+
+    @ti.ad.grad_for(step)
+    def step_back(elements, saved):
+        seen.append(elements["p"][0].x * saved[0])
+
+    with ti.ad.Tape(ti.field(float, (), needs_grad=True)):
+        for n in range(3):
+            p[0] = [n, 0]
+            step({"p": [p[0]]}, [])
+    assert seen == [2, 1, 0]

@@ -48,10 +48,22 @@ def _fill(target: Any, number: float) -> None:
     target.detach().fill_(number) if is_tensor(target) else target.fill(number)
 
 
+def _holds_element(given: Any, depth: int = 4) -> bool:
+    """Other containers are not copied: a function may fill one for its gradient."""
+    if depth and type(given) in (list, tuple, dict):
+        items = given.values() if type(given) is dict else given
+        return any(_holds_element(item, depth - 1) for item in items)
+    return isinstance(given, Tensor) and given.is_view
+
+
 def _as_it_is_now(given: Any) -> Any:
     """A copy of a number, a vector or a struct, which the caller may go on to change."""
     if type(given) in (int, float):
         return given
+    if type(given) in (list, tuple) and _holds_element(given):
+        return type(given)(map(_as_it_is_now, given))
+    if type(given) is dict and _holds_element(given):
+        return {name: _as_it_is_now(item) for name, item in given.items()}
     if isinstance(given, Struct):
         members = {name: _as_it_is_now(given[name]) for name in given._members}
         return Struct._of(members, given._type, False)
@@ -133,7 +145,7 @@ class Tape(Recorder):
         self._ledger.enter(footprint, leaves)
 
         # One NumPy array may well bring new data to each call.
-        kept = [leaf.copy() if type(leaf) is list else _as_it_is_now(leaf) for leaf in leaves]
+        kept = [_as_it_is_now(leaf.copy() if type(leaf) is list else leaf) for leaf in leaves]
         for memory, _ in footprint.needs:
             if isinstance(memory, int) and isinstance(leaves[memory], np.ndarray):
                 kept[memory] = leaves[memory].copy()
