@@ -86,6 +86,16 @@ def test_lights_do_not_outlast_a_frame_without_their_scene(window):
     assert not look_at(window, scene).any()
 
 
+def test_a_light_that_follows_its_scene_is_for_the_next_frame(window):
+    scene = flat_scene(window, BLACK)
+    for frame in range(2):
+        scene.mesh(field_of(SQUARE), field_of(HALVES, ti.i32), color=RED)
+        window.get_canvas().scene(scene)
+        scene.point_light((0, 0, 5), (1, 1, 1))
+        assert look(window).any() == (frame > 0)
+        window.show()
+
+
 def test_every_kind_of_image_is_shown_exactly(window):
     pixels = np.random.default_rng(0).integers(0, 256, (*RES, 4), np.uint8)
     colors = pixels[..., :3] / np.float32(255)

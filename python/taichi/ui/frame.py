@@ -63,12 +63,17 @@ class Frame:
         self.change()
         self.shapes.append(shapes)
 
-    def use(self, purpose: str, finishes: bool) -> None:
-        """The second use for one purpose is of the next frame, in which nothing was drawn."""
+    def use(self, purpose: str, finishes: bool) -> bool:
+        """The second use for one purpose is of the next frame, in which nothing was drawn.
+
+        Tells whether this is the use that ends the frame.
+        """
         if purpose in self._uses:
             self.change()
+        is_first = not self._uses
         if finishes:
             self._uses.add(purpose)
+        return finishes and is_first
 
 
 def _arrays_of(all_shapes: list[Shapes]) -> list[Packed]:

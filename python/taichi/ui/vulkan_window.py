@@ -120,9 +120,7 @@ class Window:
         painter = self._output.painter
         if self._gui:
             self._gui._finish()
-        finishes = purpose == "show" or not self._output.screen
-        self._frame.use(purpose, finishes)
-        if finishes:
+        if self._frame.use(purpose, finishes=purpose == "show" or not self._output.screen):
             self._scene._end_frame()
         painter.draw(self._frame, self._output.size)
         return painter.native
