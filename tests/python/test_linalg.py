@@ -70,6 +70,13 @@ def test_conjugate_gradients():
     np.testing.assert_allclose(CHAIN @ x, 1)
 
 
+@pytest.mark.parametrize("size", [1e-8, 1e-20])
+def test_conjugate_gradients_survive_a_guess_that_is_far_too_large(size):
+    matrix = ti.linalg.SparseMatrix.from_scipy(np.float32([[4, 1], [1, 3]]))
+    x, _ = ti.linalg.SparseCG(matrix, np.array([6, 7]) * size, np.ones(2)).solve()
+    np.testing.assert_allclose(x, [size, 2 * size], 1e-5)
+
+
 @pytest.mark.parametrize("size", [1, 1e-24, 1e24, 0])
 @pytest.mark.parametrize(("steps", "atol"), [(0, 1e-5), (1, 1e-5), (2, 1e-5), (50, 0)])
 def test_conjugate_gradients_tell_whether_they_arrived(size, steps, atol):

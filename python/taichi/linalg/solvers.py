@@ -142,12 +142,15 @@ class SparseCG:
 
     def solve(self) -> tuple[Any, bool]:
         """The solution, and whether it is within the tolerance. On CUDA it is of `b`'s kind."""
-        _, exponent = np.frexp(_largest(self._b))  # Scaled, or its squares may leave the range.
-        b, start = np.ldexp(self._b, -exponent), np.ldexp(self._start, -exponent)
+        eps, size = np.finfo(self._b.dtype).eps, _largest(self._b)
+        # The rounding errors of a guess that is far too large would drown the solution.
+        is_near = _largest(self._matrix @ self._start) * eps**0.5 <= size
+        _, exponent = np.frexp(size)  # Scaled, or its squares may leave the range.
+        b, start = np.ldexp(self._b, -exponent), np.ldexp(self._start * is_near, -exponent)
         diagonal = self._matrix.diagonal()
         jacobi = scipy("sparse").diags(1 / np.where(diagonal == 0, 1, diagonal))
         # A residual of zero must end it, or the next step divides by it.
-        enough = max(self._tolerance, np.finfo(b.dtype).eps ** 2) * np.linalg.norm(b)
+        enough = max(self._tolerance, eps**2) * np.linalg.norm(b)
         x, status = scipy("sparse.linalg").cg(
             self._matrix, b, start, rtol=0, atol=enough, maxiter=self._most_steps, M=jacobi
         )
