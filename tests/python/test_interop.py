@@ -350,6 +350,10 @@ def test_a_tensor_on_another_device_is_copied_there_and_back(torch):
 
     mark(tensor, tensor)
     assert tensor.tolist() == [5, 10, 2]
+    tensor[0] = 4
+    mark(tensor, tensor[:2])
+    assert tensor[0] == 5
+    tensor[1] = 10
     ti.init(ti.cpu, interpret=True)
     double(tensor)
     assert tensor.tolist() == [10, 20, 4]

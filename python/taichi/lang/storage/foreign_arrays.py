@@ -29,8 +29,14 @@ class CudaTensorView(TensorView, cuda_arrays.DeviceView):
 class HostCopy(TensorView):
     """Of a tensor on a device that our kernels cannot reach."""
 
+    original: np.ndarray
+
     def was_written(self) -> None:
-        self.tensor.copy_(sys.modules["torch"].from_numpy(np.asarray(self)))
+        """Only what has changed goes back, as another argument may overlap this one."""
+        new, bits = np.asarray(self), f"u{self.itemsize}"
+        changed = new.view(bits) != self.original.view(bits)
+        merged = np.where(changed, new, self.tensor.cpu().numpy())
+        self.tensor.copy_(sys.modules["torch"].from_numpy(merged))
 
 
 def is_tensor(thing: Any) -> bool:
@@ -45,7 +51,8 @@ def _view_of_tensor(tensor: Any) -> np.ndarray:
     elif tensor.is_cuda and runtime.config.arch is Arch.cuda:
         view = cuda_arrays.view_of(tensor).view(CudaTensorView)
     else:
-        view = tensor.cpu().numpy().view(HostCopy)
+        view = copy = tensor.cpu().numpy().view(HostCopy)
+        copy.original = np.array(copy)
     view.tensor = tensor
     return view
 
