@@ -103,6 +103,11 @@ def not_on_old_lavapipe(arch):
 
 
 @pytest.fixture
+def in_empty_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def import_source(tmp_path):
     def load(source, name="program"):
         path = tmp_path / f"{name}.py"

@@ -22,8 +22,7 @@ COMMAND = [sys.executable, "-m", "taichi"]
 
 
 @pytest.fixture(autouse=True)
-def in_empty_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def without_files_or_display(monkeypatch, in_empty_folder):
     monkeypatch.delenv("DISPLAY", raising=False)
 
 
