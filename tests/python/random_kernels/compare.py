@@ -33,10 +33,18 @@ def initial_arrays(program, seed):
     return {b.name: array for b, array in zip(program.buffers, arrays, strict=True)}
 
 
+@ti.func
+def dawdle(state, zero):
+    """Takes some microseconds to give zero."""
+    for _ in range(zero + 4000):
+        state = state * state + 1
+    return state & zero
+
+
 def launch(program, code, module, buffers, zero):
     name = "<random kernel>"
     linecache.cache[name] = (0, None, program.source.splitlines(keepends=True), name)
-    names = {"ti": module, **buffers}
+    names = {"ti": module, "dawdle": dawdle if module is ti else lambda *_: zero, **buffers}
     exec(compile(code, name, "exec"), names)
     return names["run"](zero, *(buffers[b.name] for b in program.buffers if b.kind == "array"))
 

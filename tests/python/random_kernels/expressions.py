@@ -64,6 +64,8 @@ class Expressions:
         index = own if self.chance(0.85) else self.pick(*self.indices)
         if self.chance(0.1):
             index = f"{self.pick(2, 3, -1)} * {index}"
+        elif self.chance(0.1):
+            index = self.pick("4 - {}", "15 - {}", "zero + 15 - {}", "-{} + 36").format(index)
         if self.chance(0.1):
             limit = self.pick(1, 4, 14, *self.inner_indices)
             index = f"ti.{self.pick('min', 'max')}({index}, {limit})"

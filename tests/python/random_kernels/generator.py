@@ -35,6 +35,8 @@ class Generator(Expressions):
         super().__init__(seed)
         self.lines, self.indent, self.names = [], 0, 0
         self.exits, self.may_scatter = [], False
+        # Without a delay, one thread would finish a loop before the others have woken.
+        self.loop_prologue = ["total += dawdle(i, zero)"] if scale > 1 else []
         self.extents = [self.pick(1, 3, 7, 16, 17, 32, 45, 70), self.pick(2, 3, 5, 16, 19, 24, 50)]
         self.extents[0] = min(self.extents[0], 400 // self.extents[1]) * scale
         self.extents.append(self.pick(5, 16, 37, 64, 100) * scale)
@@ -143,6 +145,8 @@ class Generator(Expressions):
         buffer, old = self.buffer("mixed"), self.fresh()
         element = self.scalar_element(buffer, 0, 0)
         if buffer.dtype not in REALS and self.chance(0.4):
+            if self.chance(0.5):  # The update then outdates a known value.
+                self.line(f"total += {self.converted(element, buffer.dtype, 'i32')}")
             self.line(f"{element} += {self.value(buffer.dtype, 1)}")
             self.line(f"{old} = {element}")
         else:
@@ -364,9 +368,8 @@ class Generator(Expressions):
                 for v in self.variables(lambda _: True)
             ]
         ]
-        self.block(
-            f"for {indices} in {space}:", 0 if self.is_elementwise else self.pick(1, 2, 2, 3)
-        )
+        budget = 0 if self.is_elementwise else self.pick(1, 2, 2, 3)
+        self.block(f"for {indices} in {space}:", budget, prologue=self.loop_prologue)
         self.is_elementwise = False
         self.scopes, self.indices, self.may_scatter = outer, [], False
 
