@@ -4,6 +4,7 @@
 #include <llvm/Support/BLAKE3.h>
 
 #include <algorithm>
+#include <atomic>
 #include <fstream>
 #include <random>
 #include <sstream>
@@ -39,7 +40,7 @@ std::optional<CacheEntry> Cache::find(const std::string& key) const {
   return runtime::from_bytes<CacheEntry>(payload);
 }
 
-void Cache::store(const std::string& key, CacheEntry entry) {
+void Cache::store(const std::string& key, CacheEntry entry) const {
   const std::string payload = runtime::to_bytes(std::move(entry));
 
   std::error_code error;
@@ -52,9 +53,13 @@ void Cache::store(const std::string& key, CacheEntry entry) {
   if (!file || error) fs::remove(draft, error);
 
   // Listing the folder is slow: once for each process, and again whenever it may have grown much.
-  written_since_trim_ = written_since_trim_.value_or(max_bytes_) + payload.size();
-  if (*written_since_trim_ < max_bytes_ / 8) return;
-  written_since_trim_ = 0;
+  // These outlive us, as each `ti.init` makes a new Cache.
+  static std::atomic<uint64_t> last_settings;
+  static std::atomic<uint64_t> written_since_trim;
+  const uint64_t settings = fs::hash_value(folder_) ^ max_bytes_;
+  written_since_trim += payload.size();
+  if (last_settings.exchange(settings) == settings && written_since_trim < max_bytes_ / 8) return;
+  written_since_trim = 0;
   trim();
 }
 

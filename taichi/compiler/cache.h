@@ -29,14 +29,13 @@ class Cache {
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
   std::optional<CacheEntry> find(const std::string& key) const;
-  void store(const std::string& key, CacheEntry entry);
+  void store(const std::string& key, CacheEntry entry) const;
 
  private:
   void trim() const;
 
   std::filesystem::path folder_;
   uint64_t max_bytes_;
-  std::optional<uint64_t> written_since_trim_;
 };
 
 }  // namespace taichi::compiler

@@ -103,6 +103,16 @@ def test_the_cache_keeps_to_its_size_and_leaves_other_files(compilations, tmp_pa
     assert compilations(8) == 0
 
 
+def test_starting_afresh_lists_the_cache_again_only_for_a_new_limit(compilations, tmp_path):
+    limit = 1 << 20
+    compilations(1, offline_cache_max_size_of_files=limit)
+    (too_large := tmp_path / f"cache/{'0' * 32}.kernel").write_bytes(bytes(2 * limit))
+    compilations(2, offline_cache_max_size_of_files=limit)
+    assert too_large.exists()
+    compilations(3, offline_cache_max_size_of_files=limit // 2)
+    assert not too_large.exists()
+
+
 def test_a_cache_that_cannot_be_written_is_a_miss(compilations, tmp_path):
     (tmp_path / "file").touch()
     assert [compilations(1, offline_cache_file_path=tmp_path / "file/cache") for _ in range(2)] == [
